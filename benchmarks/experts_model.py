@@ -12,15 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from gpu_shapes import in_fp8
 
 import perflib
 from perflib import Problem
 
 Timings = tuple[str, str, Sequence[Problem], pd.Series]  # what ran, on which card, and its times
-
-
-def in_fp8(problems: Sequence[Problem], scaling: str) -> list[Problem]:
-    return [each.replace(dtype="f8e4m3", scaling_a=scaling, scaling_b=scaling) for each in problems]
 
 
 def timings(folder: Path) -> Iterator[Timings]:

@@ -1,6 +1,7 @@
 """Seeded shapes for the GPU's benchmarks, and for the sweeps that the model is fitted to."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -44,6 +45,34 @@ def random_layers(count: int, seed: int) -> list[Problem]:
         m = round(log_uniform(random, 1, 8192))
         family = "decode" if m <= 64 else "mixed" if m <= 512 else "prefill"
         problems.append(Problem(1, m, n, k, "bf16", trans_b=True, family=family))
+    return problems
+
+
+def in_fp8(problems: Iterable[Problem], scaling: str) -> list[Problem]:
+    return [each.replace(dtype="f8e4m3", scaling_a=scaling, scaling_b=scaling) for each in problems]
+
+
+def scaled_layers() -> list[Problem]:
+    """Five projections of DeepSeek-V3's sizes, for four numbers of tokens."""
+    sides = ((2176, 7168), (24576, 1536), (7168, 16384), (4096, 7168), (7168, 2048))
+    tokens = (16, 128, 1024, 4096)
+    return [Problem(1, m, n, k, "bf16", trans_b=True) for m in tokens for n, k in sides]
+
+
+def random_experts(count: int, seed: int) -> list[Problem]:
+    """One projection of 8 to 256 made-up experts, by turns in bf16 and in fp8 with blocks. Each has
+    a half to 1024 rows in the mean, drawn by shares that are nearly even or far from it."""
+    random, problems = np.random.default_rng(seed), []
+    while len(problems) < count:
+        experts = int(random.choice([8, 16, 32, 64, 128, 256]))
+        hidden = int(random.choice([x for x in HIDDEN_SIZES if x % 128 == 0]))
+        inner = 128 * round(log_uniform(random, 512, 8192) / 128)
+        n, k = (hidden, inner) if random.integers(2) else (2 * inner, hidden)
+        shares = random.dirichlet(np.full(experts, log_uniform(random, 0.5, 30)))
+        groups = random.multinomial(round(experts * log_uniform(random, 0.5, 1024)), shares)
+        problem = Problem(groups=groups.tolist(), n=n, k=k, dtype="bf16", trans_b=True)
+        if 2 * experts * n * k < MOST_BYTES and problem.flops < 1.5e12:
+            problems += in_fp8([problem], "block") if len(problems) % 2 else [problem]
     return problems
 
 

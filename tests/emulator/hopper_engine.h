@@ -42,6 +42,10 @@ inline u32 from_lane(u32 value, u32 lane) {
   return emulator::meet(&mine, Exchange::shuffle), mine.result;
 }
 
+inline float from_lane(float value, u32 lane) {
+  return float_from_bits(from_lane(bits_of_float(value), lane));
+}
+
 inline u32 lanes_where(bool holds) {
   Exchange mine = {holds};
   return emulator::meet(&mine, Exchange::add_up), mine.result;

@@ -32,6 +32,9 @@ GROUPED = [
     ("h100", "hopper:64x128x64/64x128x0:waves=8:stages=3:cluster_m=2:mapping=4", "bf16:NT"),
     ("h100", "hopper:16x64x128:swap=1:stages=2", "f8e4m3:NT:scaling=block:beta=1"),
     ("h100", "hopper:64x192x128:stages=2:cluster_n=2:jobs=2", "f8e5m2:NT:scaling=block"),
+    ("h100", "hopper:96x128x64/96x64x0:swap=1:stages=2:cluster_m=1:cluster_n=2", "bf16:NT"),
+    ("h100", "hopper:48x128x128/48x128x0:swap=1:stages=2", "i8:NT:scaling=channel:out_dtype=f32"),
+    ("h100", "hopper:256x64x128/128x64x0:stages=2", "f8e4m3:NT:scaling=block:trans_d"),
 ]
 SCALED = [
     ("cpu", "blocked:24x64x64:split_k=2", "f8e4m3:NN:scaling_a=e8m0:scaling_b=block"),
@@ -44,6 +47,8 @@ SCALED = [
     ("h100", "hopper:64x64x128:stages=2:trim=1:fill=1", "i8:NT:scaling=channel:beta=2"),
     ("h100", "hopper:64x64x128:stages=2:swap=1:trim=1", "f8e4m3:NT:scaling=channel"),
     ("h100", "hopper:128x128x128/128x128x0:stages=2:split_k=2", "f8e4m3:NT:scaling=block"),
+    ("h100", "hopper:64x128x128:stages=2:trim=1:fill=1", "f8e4m3:NT:scaling=block"),
+    ("h100", "hopper:32x128x128/32x128x0:stages=2:swap=1:trim=1:fill=1", "f8e4m3:NT:scaling=block"),
 ]
 
 
@@ -54,9 +59,9 @@ def routings(rng):
     yield tuple(rng.choice([0, 0, 0, 0, 1, 3]) for _ in range(rng.randint(66, 75)))
 
 
-def sized(rng, m, options):
+def sized(rng, m, tile, options):
     """Rows of 16 bytes keep the sizes within one build."""
-    n, k = rng.choice([48, 144, 208]), 32 * rng.choice([5, 9])
+    n, k = rng.choice([48, 144, 208]), 32 * rng.choice([5, 9, 41] if "hopper" in tile else [5, 9])
     return Problem.parse(f"{m}x{n}x{k}:{options}")
 
 
@@ -72,7 +77,7 @@ def run_on(machine, problem, tile):
 def test_any_routing_is_right(machine, tile, options):
     rng = random.Random(options)
     for groups in routings(rng):
-        problem = sized(rng, sum(groups), options).replace(groups=groups)
+        problem = sized(rng, sum(groups), tile, options).replace(groups=groups)
         assert check(problem, run_on(machine, problem, tile)) is None, problem
 
 
@@ -80,7 +85,7 @@ def test_any_routing_is_right(machine, tile, options):
 def test_any_scales_are_right(machine, tile, options):
     rng = random.Random(options)
     for batch, m in ((1, rng.randint(65, 80)), (2, rng.randint(2, 30))):
-        problem = sized(rng, m, options).replace(batch=batch)
+        problem = sized(rng, m, tile, options).replace(batch=batch)
         problem = problem.replace(n=problem.n // 8) if "skinny" in tile else problem
         assert check(problem, run_on(machine, problem, tile)) is None, problem
 
@@ -158,7 +163,7 @@ def test_groups_and_scales_are_right_on_a_card(machine, tile, options):
     if "hopper" in tile and card.hardware.arch != "sm_90a":
         pytest.skip("needs a Hopper card")
     for groups in routings(rng):
-        problem = sized(rng, sum(groups), options)
+        problem = sized(rng, sum(groups), tile, options)
         problem = problem.replace(groups=groups) if (machine, tile, options) in GROUPED else problem
         plan = plan_for(problem, resolve(tile, problem, card.hardware), card.hardware)
         assert check(problem, card.kernel(problem, plan), card.xp) is None, problem

@@ -54,7 +54,7 @@ def test_every_width_of_one_build_is_right():
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
-        ("    meet_at<4>(number);\n    if (is_elected())", "    if (is_elected())"),
+        ("    meet_at<4>(number);\n    const u32 own", "    const u32 own"),
         ("slot.await_full();\n    wgmma_begin();", "wgmma_begin();"),
     ],
 )

@@ -30,8 +30,8 @@ from perflib.hardware import Hardware
 from perflib.kernels.family import Rule
 from perflib.kernels.gpu.hopper import maps, space
 from perflib.kernels.gpu.hopper.constants import HopperConstants
-from perflib.kernels.gpu.hopper.grid import Cover, Grid, grid_of, least_width, loads_of
-from perflib.kernels.gpu.hopper.maps import BLOCK, LINE_BYTES, cluster_of
+from perflib.kernels.gpu.hopper.grid import Cover, Grid, Loads, grid_of, loads_of
+from perflib.kernels.gpu.hopper.maps import BLOCK, LINE_BYTES, STRIP_ROWS, cluster_of
 from perflib.kernels.gpu.hopper.space import NAME, HopperFootprint, Types
 from perflib.kernels.gpu.shared import jobs
 from perflib.kernels.gpu.shared.demand import GpuDemand
@@ -50,7 +50,6 @@ SUPPORTS = supports(
 SOURCE = Path(__file__).with_name("hopper.cu")
 
 _USABLE_IN_FOURS = 0.91  # of the CUs: a cluster lies within one GPC, and those differ in size
-_WIDTH_STEP_ACROSS_K = 32  # so that each tile's lines start on a sector
 
 
 def runs_on(hardware: Hardware) -> bool:
@@ -95,8 +94,8 @@ def demand(problems: Problems, tiles: Tiles, hardware: Hardware) -> GpuDemand:
     instruction = space.instruction_for(like.dtype, hardware)
     batch, m, padded_m = problems.batch, problems.view_m, problems.view_m
     if problems.groups is not None:  # as one matrix, in which each group has whole patches
-        height = tiles.m * cluster_of(tiles)[0]
-        padded_m = np.round(batch * problems.tiles_down(height)) * height
+        patch_m = tiles.m * cluster_of(tiles)[0]
+        padded_m = np.round(batch * problems.tiles_down(patch_m)) * patch_m
         batch, m = np.ones_like(batch), batch * m
     all_rows, all_columns = _exchanged(swaps, padded_m, problems.view_n)
     grid = grid_of(batch, all_rows, all_columns, problems.k, tile)
@@ -107,11 +106,24 @@ def demand(problems: Problems, tiles: Tiles, hardware: Hardware) -> GpuDemand:
     depth_bytes = problems.k / (tiles.split_k * whole_steps) * DTYPES[like.dtype].bytes
     is_boxed = _is_boxed(problems, tiles, tile)
     stores, is_staged = rows * columns / hardware.wave_size, tiles.option("buffers") > 0
-    loads = loads_of(tile, width, all_rows, all_columns, down, across, *_sides_along_k(like, tiles))
+    sides = loads_of(tile, width, all_rows, all_columns, down, across, *_sides_along_k(like, tiles))
+    height = tile.m
+    if problems.groups is not None:  # whose jobs load and multiply little more than their rows
+        loaded = _share(problems, tiles, np.where(swaps, tile.box_lines, BLOCK))
+        multiplied = _share(problems, tiles, np.where(swaps, tile.width_step, BLOCK))
+        sides = [
+            Loads(*(x * share for x in side))
+            for side, share in zip(sides, _exchanged(swaps, loaded, 1), strict=True)
+        ]
+        height, width = (
+            height * np.where(swaps, 1, multiplied),
+            width * np.where(swaps, multiplied, 1),
+        )
+    loads = Loads(*map(np.add, *sides))
     loaded_bytes = loads.lines * depth_bytes
     # For f64 each wave of a warpgroup reads all of B, once for all its blocks.
-    b_reads = tile.m / (space.all_turned(tiles).inner_m / 4 if like.dtype == "f64" else BLOCK)
-    tile_m, tile_n = _exchanged(swaps, tile.m, width)
+    b_reads = height / (space.all_turned(tiles).inner_m / 4 if like.dtype == "f64" else BLOCK)
+    tile_m, tile_n = _exchanged(swaps, tile.m, grid.width)
     cluster, jobs_each = tile.cluster_m * tile.cluster_n, tiles.option("jobs")
     return GpuDemand(
         tile_m=tile_m,
@@ -123,16 +135,16 @@ def demand(problems: Problems, tiles: Tiles, hardware: Hardware) -> GpuDemand:
         registers=use.registers,
         lds_bytes=use.lds_bytes + space.DRIVER_LDS_BYTES,
         stages=tiles.stages,
-        flops_per_step=2 * tile.m * width * tiles.k,
+        flops_per_step=2 * height * width * tiles.k,
         flops_per_cu_cycle=instruction.sustained_rate if instruction else np.nan,
         load_bytes_per_step=loaded_bytes,
         padding_bytes_per_step=(loads.lines + loads.zeros) * LINE_BYTES - loaded_bytes,
         requests_per_step=loads.boxes,
         most_zeros_per_step=loads.most_zeros,
-        lds_bytes_per_step=(tile.m + b_reads * width) * LINE_BYTES,
+        lds_bytes_per_step=(height + b_reads * width) * LINE_BYTES,
         # They add as another team multiplies.
         issues_per_step=(types.promotes + types.has_block_scales / 4)
-        * tile.m
+        * height
         * width
         / hardware.wave_size
         / 4,
@@ -180,8 +192,8 @@ def _constants(
         SWAPS=swaps,
         TILE_M=cover.m,
         TILE_N=cover.n,
-        WIDTH_STEP=cover.width_step * is_fitted,
-        LEAST_N=least_width(cover.n, cover.width_step) if is_fitted else cover.n,
+        WIDTH_STEP=cover.width_step * bool(is_fitted or cover.narrows),
+        LEAST_N=int(cover.least_n),
         INNER_M=tile.inner_n if swaps else tile.inner_m,
         TEAMS=use.teams,
         STAGES=tile.stages,
@@ -197,8 +209,9 @@ def _constants(
         PRODUCER_REGISTERS=use.kept_registers if use.handed_registers else 0,
         A_ACROSS_K=not along_a,
         B_ACROSS_K=not along_b,
+        B_BOX_LINES=int(cover.box_lines),
         D_WHOLE=whole_output(columns).item(),
-        HAS_D_END=way == "BOXES" and not cover.has_blocks,
+        HAS_D_END=way == "BOXES" and not (cover.has_blocks or cover.narrows),
         C_IN_RING=loads_c,
         C_REPEATS=loads_c and maps.repeats(problem.operands["c"]),
         HAS_ALPHA="alpha" in problem.features,
@@ -226,8 +239,8 @@ def _launch(
     clusters = min(count, round_up(ceil_div(count, tile.option("jobs") or count), cover.room))
 
     left, right = ("a", "b")[::order]
-    is_one_block = not (cover.has_blocks or built.B_ACROSS_K)
-    side, block = (grid.width, grid.width) if is_one_block else (cover.n, BLOCK)
+    is_one_block = not (built.B_BOX_LINES or built.B_ACROSS_K)
+    side, block = (grid.width, grid.width) if is_one_block else (cover.n, built.B_BOX_LINES)
     passed = [
         maps.input_map(problem, panel, left, cover.m, BLOCK, cover.cluster_n),
         maps.input_map(problem, panel, right, side, block, cover.cluster_m),
@@ -246,13 +259,19 @@ def _launch(
     return Launch(NAME, packed, workgroups, built.THREADS, use.lds_bytes, (*passed, output), True)
 
 
+def _share(problems: Problems, tiles: Tiles, step: Array) -> Array:
+    """Of the rows of the groups' tiles, where each takes only whole steps of them."""
+    patch_m, step = tiles.m * cluster_of(tiles)[0], np.where(step, step, tiles.m)
+    return np.minimum(problems.tiles_down(step) * step / problems.tiles_down(patch_m) / patch_m, 1)
+
+
 def _is_boxed(problems: Problems, tiles: Tile | Tiles, cover: Cover) -> Array:
     """Whether the engine stores the sums. It can leave a group's last rows to the lanes only where
     a box is whole lines of D."""
     is_boxed = maps.stores_boxes(problems) | (tiles.split_k > 1)
     if problems.groups is None:
         return is_boxed
-    return is_boxed & (tiles.option("swap") == 0) & cover.has_blocks
+    return is_boxed & (not problems.like.trans_d) & ((cover.narrows > 0) | cover.has_blocks)
 
 
 def _cover(like: Problem, tiles: Tiles, hardware: Hardware) -> Cover:
@@ -263,13 +282,16 @@ def _cover(like: Problem, tiles: Tiles, hardware: Hardware) -> Cover:
 def _cover_of(types: Types, tiles: Tiles, along: tuple[bool, bool], hardware: Hardware) -> Cover:
     own, resident = space.all_turned(tiles), space.footprint(types, tiles, hardware).resident
     cluster_m, cluster_n = cluster_of(own)
-    is_along_k = np.where(tiles.option("swap"), *along)
+    swaps = tiles.option("swap") > 0
+    step = np.maximum(types.width_step, STRIP_ROWS * types.has_groups)
+    is_coarse = ~np.where(swaps, *along) | (~swaps & types.has_block_scales)
     usable = np.where(cluster_m * cluster_n > 2, _USABLE_IN_FOURS, 1)
     return Cover(
         *(own.m, own.n, own.k, cluster_m, cluster_n, own.split_k),
         *(own.option("trim"), own.option("fill")),
-        width_step=np.where(is_along_k, types.width_step, _WIDTH_STEP_ACROSS_K),
+        width_step=np.where(is_coarse, space.COARSE_STEP, step),
         room=np.maximum(usable * hardware.cus * resident // (cluster_m * cluster_n), 1),
+        narrows=swaps & types.has_groups,
     )
 
 

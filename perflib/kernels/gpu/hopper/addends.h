@@ -141,7 +141,6 @@ DEVICE void read_c(Sum (&c)[8], u32 chunk, u32 top, int left) {
 
 // Applies alpha and beta. What the engine did not load reaches only sums that are never stored.
 DEVICE void add_c(const Arguments& args, const Job& job, Slot slot, WaveSums& sums) {
-  const Sum alpha = Output::factor(args.alpha), beta = Output::factor(args.beta);
   UNROLLED (int first = 0; first < TILE_N; first += C_COLUMNS) {
     slot.await_full();
     UNROLLED (int left = first; left < smaller(first + C_COLUMNS, TILE_N); left += 16) {
@@ -150,7 +149,8 @@ DEVICE void add_c(const Arguments& args, const Job& job, Slot slot, WaveSums& su
         const u32 chunk = (left - first) / C_LINE * A_BYTES + sums.block(block) * BLOCK_BYTES;
         Sum c[8], *const own = sums.of[block] + left / 2;
         read_c(c, slot.a() + chunk, sums.top_in_block(), left % C_LINE);
-        UNROLLED (int i = 0; i < 8; i++) own[i] = own[i] * alpha + beta * c[i];
+        UNROLLED (int i = 0; i < 8; i++)
+          own[i] = Output::plus(Output::times(args.alpha, own[i]), Output::times(args.beta, c[i]));
       }
     }
     slot.release_after_reads();

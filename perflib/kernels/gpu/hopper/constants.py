@@ -7,7 +7,7 @@ class HopperConstants(NamedTuple):
     SWAPS: bool  # it computes Dᵀ = Bᵀ·Aᵀ, and A, B, M and N below are those of that product
     TILE_M: int
     TILE_N: int
-    WIDTH_STEP: int  # between the widths that a launch can choose, or 0
+    WIDTH_STEP: int  # between the widths that a launch, or a group's job, can choose; or 0
     LEAST_N: int  # the narrowest of them
     INNER_M: int  # the rows of one warpgroup
     TEAMS: int  # of warpgroups, which take turns at the jobs
@@ -24,6 +24,7 @@ class HopperConstants(NamedTuple):
     PRODUCER_REGISTERS: int
     A_ACROSS_K: bool  # its stored rows run along M
     B_ACROSS_K: bool
+    B_BOX_LINES: int  # where they run along K; with 0 one box is as wide as the tile
     D_WHOLE: bool  # its rows are whole, aligned chunks of 16 bytes
     HAS_D_END: bool  # a tile may end within a box of D, and so has a map with a smaller one
     C_IN_RING: bool  # the engine loads C

@@ -28,6 +28,7 @@ DEVICE u32 workgroup_count() { return gridDim.x; }
 // The compiler knows this to be the same in all lanes, and does not work it out again in a loop.
 DEVICE u32 uniform(u32 value) { return __shfl_sync(~0u, value, 0); }
 DEVICE u32 from_lane(u32 value, u32 lane) { return __shfl_sync(~0u, value, lane % 32); }
+DEVICE float from_lane(float value, u32 lane) { return __shfl_sync(~0u, value, lane % 32); }
 DEVICE u32 lanes_where(bool holds) { return __popc(__ballot_sync(~0u, holds)); }
 DEVICE void wave_barrier() { __syncwarp(); }
 

@@ -28,6 +28,7 @@ class Cover(NamedTuple):
     fills: Any
     width_step: Any
     room: Any  # the clusters that the card holds at once
+    narrows: Any  # whether each job has a width of its own, as a group's has under swap
 
     @property
     def is_fitted(self) -> Any:
@@ -38,6 +39,18 @@ class Cover(NamedTuple):
     def has_blocks(self) -> Any:
         """Whether its width is always whole blocks."""
         return (self.trims + self.fills == 0) & (self.n % BLOCK == 0)
+
+    @property
+    def box_lines(self) -> Any:
+        """Of its columns' operand, if stored along K. With 0 one box is as wide as the tile."""
+        halves = (self.narrows > 0) & (self.n % (BLOCK // 2) == 0)
+        return np.where(halves, BLOCK // 2, BLOCK * self.has_blocks)
+
+    @property
+    def least_n(self) -> Any:
+        """The narrowest width that its build has a loop for."""
+        span = np.where(self.narrows, self.n, _WIDTHS_OF_A_BUILD * self.is_fitted)
+        return self.n - np.clip(span - 1, 0, self.n - 1) // self.width_step * self.width_step
 
 
 class Grid(NamedTuple):
@@ -59,10 +72,6 @@ class Loads(NamedTuple):
     boxes: Any
 
 
-def least_width(n: Any, step: Any) -> Any:
-    return n - (np.minimum(n, _WIDTHS_OF_A_BUILD) - 1) // step * step
-
-
 def grid_of(batch: Any, rows: Any, columns: Any, k: Any, tile: Cover) -> Grid:
     """A tile that trims is as narrow as it can be with no more rounds; or, if the last round is
     to be filled with slices instead, with no more tiles."""
@@ -73,7 +82,7 @@ def grid_of(batch: Any, rows: Any, columns: Any, k: Any, tile: Cover) -> Grid:
     strips = batch * down * tile.split_k
     most = fewest + (1 - tile.fills) * (round_up(strips * fewest, tile.room) // strips - fewest)
     narrowest = round_up(ceil_div(columns, most * tile.cluster_n), tile.width_step)
-    narrowest = np.maximum(narrowest, least_width(tile.n, tile.width_step))
+    narrowest = np.maximum(narrowest, tile.least_n)
     width = tile.n + tile.trims * (narrowest - tile.n)
     across = ceil_div(columns, width * tile.cluster_n)
     patches, steps = strips * across, ceil_div(ceil_div(k, tile.k), tile.split_k)
@@ -91,14 +100,14 @@ def grid_of(batch: Any, rows: Any, columns: Any, k: Any, tile: Cover) -> Grid:
 
 def loads_of(
     tile: Cover, width: Any, rows: Any, columns: Any, down: Any, across: Any, *along_k: Any
-) -> Loads:
-    """As load.h has them. `along_k` says how the operands of the rows and the columns lie."""
+) -> tuple[Loads, Loads]:
+    """As load.h has them, for its rows and its columns. `along_k` says how their operands lie."""
     of_a = _loads(
         tile.m, np.where(along_k[0], BLOCK, tile.k), rows, down, tile.cluster_n, along_k[0]
     )
-    block = np.where(along_k[1], np.where(tile.has_blocks, BLOCK, width), tile.k)
+    block = np.where(along_k[1], np.where(tile.box_lines, tile.box_lines, width), tile.k)
     of_b = _loads(width, block, columns, across, tile.cluster_m, along_k[1])
-    return Loads(*map(np.add, of_a, of_b))
+    return of_a, of_b
 
 
 def _loads(side: Any, block: Any, size: Any, tiles: Any, sharers: Any, along_k: Any) -> Loads:

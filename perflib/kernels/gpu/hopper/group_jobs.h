@@ -5,7 +5,7 @@
 #include "engine.h"
 
 #if HAS_OFFSETS
-template <int height, int width>
+template <int height, int width, int height_step>
 struct CountedGroupJobs {
   u32 through;  // the jobs of this lane's groups and of all before them
   u32 total;
@@ -33,7 +33,8 @@ struct CountedGroupJobs {
 
   DEVICE u32 count(const Arguments&) const { return total; }
 
-  // The whole wave asks at once. Within a group, jobs walk in bands as `TileJobs` do.
+  // The whole wave asks at once. Within a group, jobs walk in bands as `TileJobs` do, and its tiles
+  // share its rows evenly, in multiples of `height_step`.
   DEVICE Job at(const Arguments& args, u32 index) const {
     if (index >= total) return {};
     const u32 lane = lanes_where(through <= index), before = from_lane(through, lane - 1);
@@ -47,13 +48,15 @@ struct CountedGroupJobs {
     const u32 band_rows = args.schedule.band_rows.value;
     const u32 top = divide(index, args.schedule.band) * band_rows;
     const u32 tall = smaller(tiles_down(rows) - top, band_rows);
-    const u32 row = uniform((top + index % tall) * height), column = uniform(index / tall * width);
+    const u32 steps = (rows.count - 1) / larger<int>(tiles_down(rows), 1) / height_step + 1;
+    const u32 share = smaller<u32>(steps * height_step, height);
+    const u32 row = uniform((top + index % tall) * share), column = uniform(index / tall * width);
     return {uniform(group),
             0,
             uniform(rows.first + row),
             column,
             0,
-            (int)uniform(rows.count - row),
+            (int)uniform(smaller<int>(rows.count - row, share)),
             (int)(args.n - column),
             (int)args.k};
   }

@@ -25,14 +25,15 @@ DEVICE void consume(const Arguments& args, const Maps& maps, OwnJobs jobs, Job j
   sums.wave = wave;
   if ((TEAMS > 1 || HAS_OFFSETS) && !jobs.remain()) return;
   if (TEAMS > 1) slot.skip(team * job_slots);
-  if (HAS_BLOCK_SCALES) follow_previous_kernel();  // the first are read before any stage is full
+  if (A_SCALE_BITS || B_SCALE_BITS) follow_previous_kernel();  // they are read before any stage
   while (true) {
     const auto give_turn = [&] {
       if (TEAMS > 1 && jobs.has_next()) pass_by<CONSUMER_WAVES>(TURN_BARRIERS + 1 - team);
     };
     prefetch_loose_c(args, job, wave % TEAM_WAVES);
+    const OuterScales scales(args, job, sums);
     if (TEAMS > 1 && !jobs.is_first()) meet_at<CONSUMER_WAVES>(TURN_BARRIERS + team);
-    multiply(args, job, sums, slot, job_steps(args, job), tile_width(args), [&] {
+    multiply(args, job, sums, slot, job_steps(args, job), [&] {
       if (!C_IN_RING) give_turn();
     });
     if (hands_over(job)) {
@@ -42,6 +43,7 @@ DEVICE void consume(const Arguments& args, const Maps& maps, OwnJobs jobs, Job j
     Slot addends = slot;
     addends.skip(job_steps(args, job));
     if (FILLS && __builtin_expect(job.slice, 0)) add_slices(args, job, addends, sums);
+    scales.apply(job, sums);
 #if C_IN_RING
     add_c(args, job, addends, sums);
     give_turn();

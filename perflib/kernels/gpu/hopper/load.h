@@ -6,9 +6,10 @@
 // What a job loads of A or B in each step: blocks of rows of A, or of columns of B. The engine is
 // slow to make zeros, so it skips a block that lies wholly outside, and a small matrix's box ends
 // where the matrix does. What then stays in LDS reaches only sums that are never stored.
-template <int SIDE, bool ACROSS_K, bool ONE_BLOCK, int SHARERS, int RANKS_APART>
+template <int SIDE, bool ACROSS_K, int BOX_LINES, int SHARERS, int RANKS_APART>
 struct Source {
-  static constexpr int BLOCK = ACROSS_K ? TILE_K : ONE_BLOCK ? SIDE : 64;
+  static constexpr bool ONE_BLOCK = !ACROSS_K && !BOX_LINES;
+  static constexpr int BLOCK = ACROSS_K ? TILE_K : ONE_BLOCK ? SIDE : BOX_LINES;
   // Two workgroups that share it load every other block, or else half the lines of each.
   static constexpr int TURNS = SIDE / BLOCK % 2 ? 1 : SHARERS, CUTS = SHARERS / TURNS;
 
@@ -54,13 +55,12 @@ struct Source {
 
 DEVICE void load_factors(const Arguments& args, const Maps& maps, const Job& job, Slot slot,
                          bool is_first) {
-  constexpr bool B_IS_ONE_BLOCK = !B_ACROSS_K && (WIDTH_STEP || TILE_N % 64);
   const u32 m = args.panel.row + args.panel.rows, n = args.panel.column + args.panel.columns;
   const u32 of_a = matrix_coordinate(args, args.a_strides, job.matrix, IN_BITS);
   const u32 of_b = matrix_coordinate(args, args.b_strides, job.matrix, IN_BITS);
-  const Source<TILE_M, A_ACROSS_K, false, CLUSTER_N, CLUSTER_M> a = {
+  const Source<TILE_M, A_ACROSS_K, WGMMA_M, CLUSTER_N, CLUSTER_M> a = {
       maps.a, SWAPS ? of_b : of_a, job.row, job.rows, TILE_M, SWAPS ? n : m};
-  const Source<TILE_N, B_ACROSS_K, B_IS_ONE_BLOCK, CLUSTER_M, 1> b = {
+  const Source<TILE_N, B_ACROSS_K, B_BOX_LINES, CLUSTER_M, 1> b = {
       maps.b, SWAPS ? of_a : of_b, job.column, job.columns, tile_width(args), SWAPS ? m : n};
   const u32 steps = job_steps(args, job), end = job.k + steps * TILE_K;
   if (is_first) {
@@ -86,7 +86,7 @@ DEVICE void load_factors(const Arguments& args, const Maps& maps, const Job& job
 DEVICE void produce(const Arguments& args, const Maps& maps, OwnJobs jobs, Job job, Slot slot) {
   if (HAS_OFFSETS && !jobs.remain()) return;
   while (true) {
-    prefetch_scales<true>(args, job), prefetch_scales<false>(args, job);
+    if (!jobs.is_first()) prefetch_scales<true>(args, job), prefetch_scales<false>(args, job);
     if (is_elected()) load_factors(args, maps, job, slot, jobs.is_first());
     wave_barrier();
     slot.skip(job_steps(args, job));

@@ -59,8 +59,6 @@ def stores_boxes(problems: Problems) -> Array:
 def loads_c(problem: Problem) -> bool:
     """Whether there is a C that the engine can load. If not, the waves do, element by element."""
     c = problem.operands.get("c")
-    if "outer_scales" in problem.features:  # those apply as the sums leave, and C comes after them
-        return False
     if c is None or c.order not in (Order.ROWS, Order.COLUMNS) or min(c.strides) < 0:
         return False
     return problem.alignment_bytes("c") == _ALIGNMENT_BYTES and c.buffer_bytes < _MAX_BYTES

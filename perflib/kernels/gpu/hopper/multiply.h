@@ -1,5 +1,5 @@
-// A job's steps along K, for the first N columns of the tile. `when_all_started` is called as soon
-// as another team may have the tensor cores.
+// A job's steps along K, for the first N columns of the tile and the first USED of a warpgroup's
+// blocks. `when_all_started` is called as soon as another team may have the tensor cores.
 #include "ring.h"
 #include "scales.h"
 #include "wgmma.h"
@@ -20,23 +20,23 @@ DEVICE Pair read_pair(u32 tile, u32 top, u32 pair) {
           *(double*)pointer_to(block + swizzled(2 * pair + 1, byte))};
 }
 
-template <int N, class Call>
+template <int N, int USED, class Call>
 DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& sums, Slot slot,
                              u32 steps, Call when_all_started) {
-  UNROLLED (int i = 0; i < BLOCKS * N / 2; i++) sums.of[i % BLOCKS][i / BLOCKS] = 0;
+  UNROLLED (int i = 0; i < USED * N / 2; i++) sums.of[i % USED][i / USED] = 0;
   ROLLED (u32 step = 0; step < steps; step++, slot.advance()) {
     slot.await_full();
     UNROLLED (int half = 0; half < 2; half++) {
       // Any order along K will do. With pairs 0, 3, 5 and 6, four lanes share no bank either way.
       const u32 pair = 0x6530 >> lane_id() % 4 * 4 & 7 ^ half;
-      Pair a[BLOCKS][2];
-      UNROLLED (int i = 0; i < 2 * BLOCKS; i++) {
+      Pair a[USED][2];
+      UNROLLED (int i = 0; i < 2 * USED; i++) {
         const u32 strip = (sums.block(i / 2) * WGMMA_M + sums.top_in_block()) * LINE_BYTES;
         a[i / 2][i % 2] = read_pair<A_ACROSS_K>(slot.a() + strip, i % 2 * 8, pair);
       }
       UNROLLED (int left = 0; left < N; left += 8) {
         const Pair b = read_pair<B_ACROSS_K>(slot.b(), left, pair);
-        UNROLLED (int block = 0; block < BLOCKS; block++)
+        UNROLLED (int block = 0; block < USED; block++)
           mma_f64_pairs(sums.of[block] + left / 2, a[block][0].at, a[block][1].at, b.at);
       }
     }
@@ -59,41 +59,47 @@ DEVICE void multiply_block(Sum (&sums)[LANE_SUMS], Slot slot, u32 block, bool ad
 #if PROMOTES
 // wgmma keeps only about 14 bits of an 8-bit float's sum. So it sums one step at a time, and the
 // steps are added in true f32, while another warpgroup has the tensor cores. Block scales apply
-// then, and are loaded a step before.
-template <int N, class Call>
+// then, and are made ready while the product runs.
+template <int N, int USED, class Call>
 DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& sums, Slot slot,
                              u32 steps, Call when_all_started) {
   Sum partial[LANE_SUMS] = {};  // left undefined, it has ptxas wait for each wgmma
-  UNROLLED (int i = 0; i < BLOCKS * N / 2; i++) sums.of[i % BLOCKS][i / BLOCKS] = 0;
-  StepScales<N> next(args, job, sums, 0);
+  UNROLLED (int i = 0; i < USED * N / 2; i++) sums.of[i % USED][i / USED] = 0;
+  BlockScales<N, USED> scales, next;
+  scales.load(args, job, sums, 0);
+  next.load(args, job, sums, next.SPAN);
   ROLLED (u32 step = 0; step < steps; step++, slot.advance()) {
-    const StepScales<N> scales = next;
-    next = StepScales<N>(args, job, sums, step + 1);
+    Factors<N> factors[USED];
     slot.await_full();
-    UNROLLED (int block = 0; block < BLOCKS; block++) {
+    UNROLLED (int block = 0; block < USED; block++) {
       wgmma_settle<N>(partial);
       wgmma_begin();
       multiply_block<N>(partial, slot, sums.block(block), false);
       wgmma_commit();
+      if (block == 0) {
+        UNROLLED (int each = 0; each < USED; each++) factors[each] = scales.factors(step, each);
+        if (HAS_BLOCK_SCALES && (step + 1) % next.SPAN == 0)
+          scales.take(next), next.load(args, job, sums, step + 1 + next.SPAN);
+      }
       wgmma_wait<0>();
       wgmma_settle<N>(partial);
-      if (block == BLOCKS - 1) slot.release();
+      if (block == USED - 1) slot.release();
       UNROLLED (int i = 0; i < N / 2; i++)
-        sums.of[block][i] += scales.of_sum(block, i) * partial[i];
+        sums.of[block][i] += factors[block].of_sum(i) * partial[i];
     }
   }
   when_all_started();
 }
 #else
 // A step starts before the one before it is waited for, so the tensor cores never run dry.
-template <int N, class Call>
+template <int N, int USED, class Call>
 DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& sums, Slot slot,
                              u32 steps, Call when_all_started) {
   Slot last = slot;
   ROLLED (u32 step = 0; step < steps; step++, last = slot, slot.advance()) {
     slot.await_full();
     wgmma_begin();
-    UNROLLED (int block = 0; block < BLOCKS; block++)
+    UNROLLED (int block = 0; block < USED; block++)
       multiply_block<N>(sums.of[block], slot, sums.block(block), step > 0);
     wgmma_commit();
     wgmma_wait<1>();
@@ -102,17 +108,27 @@ DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& su
   when_all_started();
   wgmma_wait<0>();
   last.release();
-  UNROLLED (int block = 0; block < BLOCKS; block++) wgmma_settle<N>(sums.of[block]);
+  UNROLLED (int block = 0; block < USED; block++) wgmma_settle<N>(sums.of[block]);
 }
 #endif
 #endif
 
-// Takes the loop that was built for `width`.
-template <int N = TILE_N, class Call>
+// Takes the least loop that holds the job. A group's tiles are often short, and a warpgroup that
+// has no part of one only passes its stages on.
+template <int N = TILE_N, int USED = BLOCKS, class Call>
 DEVICE void multiply(const Arguments& args, const Job& job, WaveSums& sums, Slot slot, u32 steps,
-                     u32 width, Call when_all_started) {
+                     Call when_all_started) {
   if constexpr (N > LEAST_N)
-    if (width < N)
-      return multiply<N - WIDTH_STEP>(args, job, sums, slot, steps, width, when_all_started);
-  multiply_columns<N>(args, job, sums, slot, steps, when_all_started);
+    if (job_width(args, job) <= N - WIDTH_STEP)
+      return multiply<N - WIDTH_STEP>(args, job, sums, slot, steps, when_all_started);
+  if constexpr (HAS_OFFSETS && !SWAPS && USED > 0)
+    if (job.rows <= (int)sums.block(USED - 1) * WGMMA_M)
+      return multiply<N, USED - 1>(args, job, sums, slot, steps, when_all_started);
+  if constexpr (USED > 0) {
+    multiply_columns<N, USED>(args, job, sums, slot, steps, when_all_started);
+  } else {
+    ROLLED (u32 step = 0; step < steps; step++, slot.advance())
+      slot.await_full(), wave_barrier(), slot.release();
+    when_all_started();
+  }
 }

@@ -37,15 +37,22 @@ DEVICE u32 matrix_coordinate(const Arguments& args, const Strides& strides, u32 
 }
 
 // A build with a WIDTH_STEP has a loop for each such width down to LEAST_N, and the launch says
-// which to take.
-DEVICE u32 tile_width(const Arguments& args) { return WIDTH_STEP ? args.schedule.width : TILE_N; }
+// which to take. With groups, each job takes the narrowest that holds its columns.
+DEVICE u32 tile_width(const Arguments& args) {
+  return WIDTH_STEP && !HAS_OFFSETS ? args.schedule.width : TILE_N;
+}
+DEVICE int job_width(const Arguments& args, const Job& job) {
+  return HAS_OFFSETS ? job.columns : tile_width(args);
+}
 
 // The workgroups of a cluster go through the jobs together, and rank down the patch's columns.
 DEVICE u32 rank() { return workgroup_id() % CLUSTER; }
 
 #if HAS_OFFSETS
 constexpr int PATCH_M = CLUSTER_M * TILE_M, PATCH_N = CLUSTER_N * TILE_N;
-typedef CountedGroupJobs<SWAPS ? PATCH_N : PATCH_M, SWAPS ? PATCH_M : PATCH_N> Patches;
+typedef CountedGroupJobs<SWAPS ? PATCH_N : PATCH_M, SWAPS ? PATCH_M : PATCH_N,
+                         SWAPS ? STRIP_ROWS : WGMMA_M>
+    Patches;
 #else
 struct Patches : ScheduledJobs {
   DEVICE Patches(const Arguments&) {}
@@ -59,6 +66,10 @@ struct Patches : ScheduledJobs {
 };
 #endif
 
+DEVICE Job exchanged(const Job& job) {
+  return {job.matrix, job.slice, job.column, job.row, job.k, job.columns, job.rows, job.depth};
+}
+
 // The workgroup's own tile of each patch, with wgmma's rows and columns.
 struct PatchJobs : Patches {
   DEVICE PatchJobs(const Arguments& args) : Patches(args) {}
@@ -66,8 +77,7 @@ struct PatchJobs : Patches {
   DEVICE Job at(const Arguments& args, u32 index) const {
     const u32 width = tile_width(args);
     Job job = Patches::at(args, index);
-    if (SWAPS)
-      job = {job.matrix, job.slice, job.column, job.row, job.k, job.columns, job.rows, job.depth};
+    if (SWAPS) job = exchanged(job);
     const u32 down = rank() % CLUSTER_M * TILE_M, across = rank() / CLUSTER_M * width;
     job.row += down, job.rows -= down;
     job.column += across, job.columns = smaller<int>(job.columns - across, width);
@@ -122,11 +132,12 @@ struct Slot {
   }
 };
 
-// One wave's sums: a strip of each of its blocks.
+// One wave's sums: a strip of each of its blocks. The warpgroups have the tile's blocks in turn, so
+// that they share a short tile evenly.
 struct WaveSums {
   Sum of[BLOCKS][LANE_SUMS];
   u32 wave;  // in the workgroup
 
-  DEVICE u32 block(int own) const { return wave % TEAM_WAVES / 4 * BLOCKS + own; }  // of the tile
+  DEVICE u32 block(int own) const { return own * (TEAM_WAVES / 4) + wave % TEAM_WAVES / 4; }
   DEVICE u32 top_in_block() const { return wave % 4 * STRIP_ROWS; }
 };

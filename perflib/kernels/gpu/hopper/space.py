@@ -16,6 +16,8 @@ from perflib.problem import DTYPES, ceil_div, round_up
 NAME = "hopper"
 DRIVER_LDS_BYTES = 1024  # that each workgroup takes besides its own
 SPARE_REGISTERS = 32  # of a lane, besides its sums; also the least that the producer keeps
+# Between widths, so that each tile's lines across K start on a sector, and it has few scales of B.
+COARSE_STEP = 32
 _F64 = "mma_16x8x8_f64"  # since wgmma has none
 _WARPGROUP = 4  # waves
 _SIDES = (64, 128, 192, 256)
@@ -84,6 +86,16 @@ def _fitted(design: _Design, *clusters: tuple[int, int]) -> list[_Design]:
 
 
 _ALONE, _DOWN, _ACROSS = (1, 1), (2, 1), (1, 2)
+
+
+def _sharing(design: _Design) -> list[_Design]:
+    return [
+        design._replace(switches=("", "swap")),
+        design._replace(cluster=_ACROSS),
+        design._replace(cluster=_DOWN, switches=("swap",)),
+    ]
+
+
 _DEEP = (1, 2, 3, 4, 5, 6, 8, 11, 16, 22, 32, 44, 64, 128)
 _DESIGNS = (
     # Bound by arithmetic, or by the engine's loads.
@@ -123,19 +135,39 @@ _DESIGNS = (
     *_fitted(_Design(64, 64, 64, 1, 13, 1), _ALONE, _DOWN, _ACROSS),
     *_fitted(_Design(64, 64, 64, 1, 6, 1), _ALONE),
 )
-# Groups and block scales take no fitted build, so these stand in for them.
-_UNFITTED_DESIGNS = (
-    _Design(128, 256, 64, 1, 4, 2),
-    _Design(128, 256, 64, 1, 4, 2, _ACROSS),
-    _Design(128, 192, 64, 1, 5, 1),
-    _Design(128, 192, 64, 1, 5, 1, _ACROSS),
-    _Design(128, 128, 64, 1, 6, 2, _ACROSS),
-    _Design(64, 256, 64, 2, 4, 4),
-    *(
-        _Design(m, n, 64, 1, stages, 1, splits=_DEEP, switches=("swap",))
-        for m, stages in ((64, 12), (128, 8))
-        for n in (16, 32, 64)
-    ),
+# Where each step is summed apart, registers hold no more sums than these.
+_PROMOTING_DESIGNS = (
+    _Design(256, 128, 128, 1, 4, 2, _ACROSS),
+    _Design(128, 192, 64, 1, 5, 1, _DOWN),
+    *_fitted(_Design(256, 128, 128, 1, 4, 2), _DOWN, _ACROSS),
+    *_fitted(_Design(128, 192, 64, 1, 5, 1), _DOWN),
+    *_fitted(_Design(128, 32, 64, 1, 10, 1), _ALONE),
+    *_fitted(_Design(64, 32, 64, 1, 16, 1), _ALONE),
+)
+# A cluster shares a group's rows, since few groups would fill two tiles of them.
+_GROUP_DESIGNS = (
+    *_sharing(_Design(128, 256, 64, 1, 4, 2)),
+    *_sharing(_Design(256, 128, 128, 1, 4, 2)),
+    _Design(256, 160, 128, 1, 4, 1, switches=("swap",)),
+    _Design(256, 160, 128, 1, 4, 1, _DOWN, switches=("swap",)),
+    *_sharing(_Design(192, 192, 64, 1, 4, 1)),
+    *_sharing(_Design(192, 128, 64, 1, 5, 1)),
+    *_sharing(_Design(128, 192, 128, 2, 5, 1)),
+    *_sharing(_Design(128, 192, 64, 1, 5, 1)),
+    *_sharing(_Design(128, 128, 64, 1, 6, 2)),
+    *_sharing(_Design(128, 96, 64, 1, 7, 1)),
+    *_sharing(_Design(256, 64, 128, 1, 5, 1)),
+    *_sharing(_Design(128, 64, 64, 1, 8, 1)),
+    *_sharing(_Design(64, 256, 64, 2, 5, 1)),
+    _Design(64, 128, 64, 1, 8, 2, switches=("", "swap")),
+    _Design(64, 128, 64, 1, 4, 1, switches=("", "swap")),
+    _Design(64, 64, 64, 1, 12, 1, switches=("swap",)),
+    _Design(64, 64, 64, 1, 6, 1, switches=("swap",)),
+    _Design(128, 32, 64, 1, 10, 1, switches=("swap",)),
+    _Design(64, 32, 64, 1, 16, 1, switches=("swap",)),
+    _Design(64, 32, 64, 1, 8, 1, switches=("swap",)),
+    _Design(64, 32, 64, 1, 5, 1, switches=("swap",)),
+    _Design(64, 16, 64, 1, 10, 1, switches=("swap",)),
 )
 # mma has its operands in registers too, and its sums are twice as wide.
 _F64_DESIGNS = (
@@ -190,7 +222,7 @@ def offered(types: Types, hardware: Hardware) -> Tiles:
 def _designs(types: Types) -> tuple[_Design, ...]:
     if types.dtype == "f64":
         return _F64_DESIGNS
-    return _DESIGNS + _UNFITTED_DESIGNS * (types.has_groups or types.has_block_scales)
+    return _GROUP_DESIGNS if types.has_groups else _DESIGNS + _PROMOTING_DESIGNS * types.promotes
 
 
 def completed(tile: Tile, types: Types, hardware: Hardware) -> Tile:
@@ -222,9 +254,8 @@ def footprint(types: Types, tiles: Tiles, hardware: Hardware) -> HopperFootprint
     )
     lds_bytes = tiles.stages * _stage_bytes(tiles.m, tiles.n) + tiles.waves * outlet_bytes + 16
     needed = (tiles.inner_m / BLOCK + types.promotes) * columns / 2 + SPARE_REGISTERS
-    if types.has_block_scales:  # two steps' worth, and their addresses
-        of_a = np.where(tiles.option("swap"), tiles.n / 4, tiles.inner_m / BLOCK * 2)
-        needed = needed + 4 * of_a
+    if types.has_block_scales:  # those in use, the next, and their products
+        needed = needed + np.where(tiles.option("swap"), 3 * tiles.n / 4, 0)
     needed *= 2 if types.dtype == "f64" else 1
     simd_registers = hardware.registers_kib * 256 / hardware.simds / hardware.wave_size
     by_registers = simd_registers // needed * hardware.simds // (tiles.waves + 1)
@@ -327,17 +358,9 @@ def _feature_rules(types: Types, tiles: Tiles) -> Iterator[Rule]:
             is_plain & (tiles.split_k == 1), lambda: "takes no trim, fill or split_k for groups"
         )
     if types.has_block_scales:
-        is_within = (
-            (tiles.n % BLOCK == 0)
-            | (BLOCK % np.maximum(tiles.n, 1) == 0)
-            | (tiles.option("swap") > 0)
-        )
         yield Rule(
-            is_plain & is_within,
-            lambda: (
-                "with block scales takes no trim or fill, and needs an n that is a divisor or a "
-                f"multiple of {BLOCK}"
-            ),
+            (tiles.n % COARSE_STEP == 0) | (tiles.option("swap") > 0),
+            lambda: f"with block scales needs an n that is a multiple of {COARSE_STEP}",
         )
 
 

@@ -39,9 +39,9 @@ DEVICE void prefetch_loose_c(const Arguments& args, const Job& job, u32 wave) {
 #endif
 }
 
-// Applies outer scales, alpha and beta to the sums of `count` columns, unless `add_c` has.
+// Applies alpha and beta to the sums of `count` columns, unless `add_c` has.
 DEVICE void finish(const Strip& strip, int left, int count) {
-  if (SPLIT_K || C_IN_RING || !(HAS_ALPHA || HAS_C || HAS_OUTER_SCALES)) return;
+  if (SPLIT_K || C_IN_RING || !(HAS_ALPHA || HAS_C)) return;
   const Job& job = strip.job;
   const Output output(strip.args, job.matrix);
   UNROLLED (int i = left / 2; i < smaller(left + count, TILE_N) / 2; i++) {
@@ -50,8 +50,8 @@ DEVICE void finish(const Strip& strip, int left, int count) {
     const int further = C_ORDER == (SWAPS ? COLUMNS : ROWS) ? columns_past(i) : 0;  // a constant
     const u32 row = job.row + past_top;
     const u32 column = job.column + first_column() + (columns_past(i) - further);
-    strip.sums[i] =
-        output.finish(strip.sums[i], SWAPS ? column : row, SWAPS ? row : column, inside, further);
+    strip.sums[i] = output.finish_scaled(strip.sums[i], SWAPS ? column : row, SWAPS ? row : column,
+                                         inside, further);
   }
 }
 
@@ -102,14 +102,15 @@ DEVICE void store_elements(const Strip& strip, u32 buffer, int left) {
 }
 
 // The engine clips a box only where D ends. So where a group ends within one, the lanes store it.
-DEVICE void store_short_box(const Strip& strip, u32 buffer, int left) {
-  const Job& job = strip.job;
+// Its corner lies at `top` and `left` of the tile, in D's terms.
+DEVICE void store_short_box(const Strip& strip, u32 buffer, int top, int left) {
+  const Job job = SWAPS ? exchanged(strip.job) : strip.job;
   const Output output(strip.args, job.matrix);
   const int byte = lane_id() % 8 * 16;
   if (left * OUT_BYTES + byte >= job.columns * OUT_BYTES) return;
-  ROLLED (int row = lane_id() / 8; strip.top + row < job.rows; row += WAVE_SIZE / 8)
+  ROLLED (int row = lane_id() / 8; top + row < job.rows; row += WAVE_SIZE / 8)
     Chunk::load(pointer_to(buffer + swizzled(row, byte)))
-        .store(output.address(job.row + strip.top + row, job.column + left) + byte);
+        .store(output.address(job.row + top + row, job.column + left) + byte);
 }
 
 // `chunks` counts all that the wave has stored, so that it takes its buffers in turn. The box at a
@@ -133,7 +134,7 @@ DEVICE void store_chunks(const Strip& strip, const Maps& maps, u32 outlet, u32& 
     if (WAY == BOXES) show_to_engine();
     wave_barrier();
     const bool is_short = HAS_OFFSETS && strip.top + STRIP_ROWS > strip.job.rows;
-    if (WAY == BOXES && is_short) store_short_box(strip, buffer, left), wave_barrier();
+    if (WAY == BOXES && is_short) store_short_box(strip, buffer, strip.top, left), wave_barrier();
     if (WAY == ELEMENTS) {
       store_elements(strip, buffer, left);
     } else if (is_elected()) {
@@ -164,10 +165,13 @@ DEVICE void store_turned(const Strip& strip, const Maps& maps, u32 wave, u32& ch
     });
     show_to_engine();
     meet_at<4>(number);
+    const u32 own = buffer + wave % 4 * CHUNK_BYTES;
+    const bool is_short = HAS_OFFSETS && left + box_left + STRIP_ROWS > strip.job.columns;
+    if (is_short) store_short_box(strip, own, left + box_left, box_top), wave_barrier();
     if (is_elected()) {
       const bool is_end = HAS_D_END && left + box_left + STRIP_ROWS > tile_width(strip.args);
-      if (box_top < strip.job.rows && left + box_left < strip.job.columns)
-        store_box(buffer + wave % 4 * CHUNK_BYTES, is_end ? maps.d_end : maps.d,
+      if (box_top < strip.job.rows && left + box_left < strip.job.columns && !is_short)
+        store_box(own, is_end ? maps.d_end : maps.d,
                   {corner.inner, corner.outer + left, corner.matrix});
       commit_stores();
     }

@@ -26,23 +26,32 @@ struct Output {
            outer_scale(&args, true, matrix, column + (C_ORDER != COLUMNS) * further);
   }
 
-  // alpha * sum + beta * C, for the element `further` past (row, column) in C's memory. For one
-  // that is not `inside` the matrix, the result means nothing.
+  static DEVICE Sum scaled(Sum sum, float scale) {
+    return SCALES_INTEGERS ? sum_of_float((i32)sum * scale) : sum * (Sum)scale;
+  }
+
+  // Of a sum that has its scales, or of an element of C.
+  static DEVICE Sum times(double weight, Sum sum) {
+    return SCALES_INTEGERS ? sum_of_float((float)weight * float_of_sum(sum)) : factor(weight) * sum;
+  }
+  static DEVICE Sum plus(Sum one, Sum other) {
+    return SCALES_INTEGERS ? sum_of_float(float_of_sum(one) + float_of_sum(other)) : one + other;
+  }
+
+  // alpha * scales * sum + beta * C, for the element `further` past (row, column) in C's memory.
+  // For one that is not `inside` the matrix, the result means nothing.
   DEVICE Sum finish(Sum sum, u32 row, u32 column, bool inside = true, int further = 0) const {
-    if (SCALES_INTEGERS)
-      sum = sum_of_float((i32)sum * scale(row, column, further) * (float)args.alpha);
-    else
-      sum *= HAS_OUTER_SCALES ? (Sum)scale(row, column, further) * factor(args.alpha)
-                              : factor(args.alpha);
+    if (HAS_OUTER_SCALES) sum = scaled(sum, scale(row, column, further));
+    return finish_scaled(sum, row, column, inside, further);
+  }
+
+  DEVICE Sum finish_scaled(Sum sum, u32 row, u32 column, bool inside, int further) const {
+    sum = times(args.alpha, sum);
 #if HAS_C
     const i64 offset = element_offset(C_ORDER, OUT_NZ_BLOCK, &args.c_strides, row, column);
     const char* from = address_if(inside, c + offset * OUT_BYTES, args.c);
-    if (loads_if(inside)) {
-      const Sum addend = decode<OUT_TYPE>(load_element<OUT_BITS>(from, further));
-      sum = SCALES_INTEGERS
-                ? sum_of_float(float_of_sum(sum) + (float)args.beta * float_of_sum(addend))
-                : sum + factor(args.beta) * addend;
-    }
+    if (loads_if(inside))
+      sum = plus(sum, times(args.beta, decode<OUT_TYPE>(load_element<OUT_BITS>(from, further))));
 #endif
     return sum;
   }
