@@ -21,6 +21,7 @@ inline u32 lds_start() { return 0; }
 inline char* pointer_to(u32 address) { return emulator::dynamic_lds() + address; }
 inline u32 workgroup_count() { return emulator::workgroup_count(); }
 inline u32 uniform(u32 value) { return value; }
+inline const char* kept(const char* address) { return address; }
 inline bool is_elected() { return lane_id() == 5; }
 using emulator::wave_barrier;
 

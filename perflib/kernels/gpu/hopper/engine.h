@@ -32,6 +32,13 @@ DEVICE float from_lane(float value, u32 lane) { return __shfl_sync(~0u, value, l
 DEVICE u32 lanes_where(bool holds) { return __popc(__ballot_sync(~0u, holds)); }
 DEVICE void wave_barrier() { __syncwarp(); }
 
+// An address in memory that stays in registers, where a loop would otherwise work it out again.
+DEVICE const char* kept(const char* address) {
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
 // A warpgroup gives registers up, or waits for those that another has given up.
 template <int COUNT>
 DEVICE void lower_registers() {

@@ -81,15 +81,13 @@ IN_CLUSTERS void hopper(BY_VALUE Arguments args, BY_VALUE TensorMap a, BY_VALUE 
     if (C_IN_RING) prefetch_map(c);
   }
   const Slot slot = {uniform(lds_start())};
-  if (wave == 0) {
-    const Slot own = {slot.ring, (u32)lane_id()};
-    if (own.stage < STAGES) {
-      barrier_init(own.full(), 1);
-      barrier_init(own.empty(), CLUSTER * TEAM_WAVES);
+  if (wave == 0 && is_elected()) {  // given a lane each, they would go in turn with a fence each
+    UNROLLED (Slot each = slot; each.stage != STAGES; each.stage++) {
+      barrier_init(each.full(), 1);
+      barrier_init(each.empty(), CLUSTER * TEAM_WAVES);
     }
-    if (own.stage == 0) barrier_init(start_barrier(), 1);
+    barrier_init(start_barrier(), 1);
     show_to_engine();
-    wave_barrier();
   }
   if (HAS_OFFSETS) follow_previous_kernel();  // which may have written them
   OwnJobs jobs(args, workgroup_count(), args);

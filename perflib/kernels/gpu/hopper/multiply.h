@@ -59,34 +59,30 @@ DEVICE void multiply_block(Sum (&sums)[LANE_SUMS], Slot slot, u32 block, bool ad
 #if PROMOTES
 // wgmma keeps only about 14 bits of an 8-bit float's sum. So it sums one step at a time, and the
 // steps are added in true f32, while another warpgroup has the tensor cores. Block scales apply
-// then, and are made ready while the product runs.
+// then.
 template <int N, int USED, class Call>
 DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& sums, Slot slot,
                              u32 steps, Call when_all_started) {
   Sum partial[LANE_SUMS] = {};  // left undefined, it has ptxas wait for each wgmma
   UNROLLED (int i = 0; i < USED * N / 2; i++) sums.of[i % USED][i / USED] = 0;
-  BlockScales<N, USED> scales, next;
-  scales.load(args, job, sums, 0);
-  next.load(args, job, sums, next.SPAN);
+  BlockScales<N, USED> scales(args, job, sums);
+  Factors<N> factors[USED];
   ROLLED (u32 step = 0; step < steps; step++, slot.advance()) {
-    Factors<N> factors[USED];
+    const bool starts_span = !HAS_BLOCK_SCALES || step % scales.SPAN == 0;
     slot.await_full();
     UNROLLED (int block = 0; block < USED; block++) {
       wgmma_settle<N>(partial);
       wgmma_begin();
       multiply_block<N>(partial, slot, sums.block(block), false);
       wgmma_commit();
-      if (block == 0) {
-        UNROLLED (int each = 0; each < USED; each++) factors[each] = scales.factors(step, each);
-        if (HAS_BLOCK_SCALES && (step + 1) % next.SPAN == 0)
-          scales.take(next), next.load(args, job, sums, step + 1 + next.SPAN);
-      }
+      if (starts_span && block == 0) scales.advance(), scales.give(factors, 0);
       wgmma_wait<0>();
       wgmma_settle<N>(partial);
       if (block == USED - 1) slot.release();
       UNROLLED (int i = 0; i < N / 2; i++)
         sums.of[block][i] += factors[block].of_sum(i) * partial[i];
     }
+    scales.give(factors, step + 1);
   }
   when_all_started();
 }

@@ -29,50 +29,64 @@ struct Factors {
   }
 };
 
-// The block scales of a SPAN of steps, each one block deep. Lanes with the same rows of A hold one
-// step each. Those with the same step hold one piece of B each.
+// The block scales of a SPAN of steps, each one block deep, and those of the next span on their
+// way. A lane holds one step of them: of one in each 8 rows of A, and of one piece of B.
 template <int N, int USED>
 struct BlockScales {
-  static constexpr int SPAN = SWAPS ? 8 : 4, OF_A = Factors<N>::OF_A, PIECE = Factors<N>::PIECE;
-  float of_a[SWAPS ? 1 : USED][OF_A], of_b;
+  static constexpr int SPAN = 4, PIECE = Factors<N>::PIECE;
+  static constexpr int OF_B = SWAPS ? N / 8 : 2 * USED;  // its place, after all of A's
+  const Arguments& args;
+  const char* starts[OF_B + 1];
+  float held[OF_B + 1] = {}, next[OF_B + 1];
+  u32 k;  // of the lane's next
 
-  static DEVICE u32 own_step() { return SWAPS ? lane_id() / 4 : lane_id() % 4; }
-  static DEVICE u32 own_piece() { return SWAPS ? lane_id() % 4 : lane_id() / 4; }
-  static DEVICE float from(bool is_b, float held, u32 step, u32 piece) {
-    if (!SCALE_DEPTH_OF(is_b)) return 1;
-    return from_lane(held, SWAPS ? step % SPAN * 4 + piece : piece * 4 + step % SPAN);
-  }
+  static DEVICE u32 own_line() { return lane_id() / SPAN; }
+  static DEVICE bool has(int place) { return SCALE_DEPTH_OF(place == OF_B); }
 
-  DEVICE void load(const Arguments& args, const Job& job, const WaveSums& sums, u32 first_step) {
-    const u32 k = job.k + (first_step + own_step()) * TILE_K;
-    UNROLLED (int i = 0; i < (SWAPS ? 1 : USED) * OF_A; i++) {
-      const u32 top = job.row + sums.block(i / OF_A) * WGMMA_M + sums.top_in_block();
-      const u32 row = SWAPS ? job.column + first_column() + columns_past(i / 2 * 4 + i % 2)
-                            : top + row_of_sum(i % 2 * 2);
-      of_a[i / OF_A][i % OF_A] = block_scale(&args, false, job.matrix, row, k);
+  DEVICE BlockScales(const Arguments& args, const Job& job, const WaveSums& sums)
+      : args(args), k(job.k + lane_id() % SPAN * TILE_K) {
+    UNROLLED (int i = 0; i < OF_B; i++) {
+      const u32 top = job.row + sums.block(i / 2) * WGMMA_M + sums.top_in_block() + i % 2 * 8;
+      const u32 row = (SWAPS ? job.column + i * 8 : top) + own_line();
+      if (has(i)) starts[i] = kept(scale_address(&args, false, job.matrix, row, 0));
     }
     const u32 column =
-        SWAPS ? job.row + sums.block(own_piece()) * PIECE : job.column + own_piece() * PIECE;
-    of_b = block_scale(&args, true, job.matrix, column, k);
+        SWAPS ? job.row + sums.block(own_line()) * PIECE : job.column + own_line() * PIECE;
+    if (has(OF_B)) starts[OF_B] = kept(scale_address(&args, true, job.matrix, column, 0));
+    load();
   }
 
-  // The sums are no mere copies. Those, ptxas would make after the next loads, and wait for them.
-  DEVICE void take(const BlockScales& next) {
-    UNROLLED (int i = 0; i < (SWAPS ? 1 : USED) * OF_A; i++)
-      of_a[i / OF_A][i % OF_A] = next.of_a[i / OF_A][i % OF_A] + 0.0f;
-    of_b = next.of_b + 0.0f;
-  }
-
-  DEVICE Factors<N> factors(u32 step, int block) const {
-    Factors<N> each;
-    float a[OF_A];
-    UNROLLED (int i = 0; i < OF_A; i++)
-      a[i] = from(false, of_a[SWAPS ? 0 : block][i], step, own_piece());
-    UNROLLED (int piece = 0; piece < each.OF_B; piece++) {
-      const float b = from(true, of_b, step, SWAPS ? block : piece);
-      UNROLLED (int i = 0; i < OF_A; i++) each.at[i][piece] = a[i] * b;
+  DEVICE void load() {
+    const u32 block = smaller<u32>(k, args.k - 1) / TILE_K;
+    UNROLLED (int i = 0; i <= OF_B; i++) {
+      if (!has(i)) continue;
+      const Strides* strides = scale_strides(&args, i == OF_B);
+      const i64 bytes = block * (i == OF_B ? strides->row : strides->column) * sizeof(float);
+      next[i] = *(const float*)(starts[i] + bytes);
     }
-    return each;
+    k += SPAN * TILE_K;
+  }
+
+  // It adds 0, since ptxas would make a mere copy after the loads, and wait for them there.
+  DEVICE void advance() {
+    UNROLLED (int i = 0; i <= OF_B; i++) held[i] = has(i) ? next[i] + 0.0f : 1;
+    load();
+  }
+
+  DEVICE float at(int place, u32 step, u32 line) const {
+    return has(place) ? from_lane(held[place], line * SPAN + step % SPAN) : 1;
+  }
+
+  DEVICE void give(Factors<N> (&factors)[USED], u32 step) const {
+    constexpr int OF_A = Factors<N>::OF_A, COUNT = SWAPS ? OF_A : OF_A * USED;
+    float a[COUNT];
+    UNROLLED (int i = 0; i < COUNT; i++)
+      a[i] = SWAPS ? at(i / 2, step, first_column() + i % 2) : at(i, step, own_line());
+    UNROLLED (int piece = 0; piece < (SWAPS ? USED : Factors<N>::OF_B); piece++) {
+      const float b = at(OF_B, step, piece);
+      UNROLLED (int i = 0; i < COUNT; i++)
+        factors[SWAPS ? piece : i / OF_A].at[i % OF_A][SWAPS ? 0 : piece] = a[i] * b;
+    }
   }
 };
 
