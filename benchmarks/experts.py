@@ -12,6 +12,7 @@ the rows and laying out the scales for DeepGEMM is not timed. It comes from
 import argparse
 import functools
 import math
+import random
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -106,9 +107,11 @@ def race(problem: Problem, ways: Mapping[str, Way], turns: int) -> dict[str, flo
         else:
             timers[name] = timer([call for call, _ in bound] * laps)
     spacer_us = timer([lambda: None] * 256)()
-    samples = [[time_us() for time_us in timers.values()] for _ in range(turns)]
-    medians = map(statistics.median, zip(*samples, strict=True))
-    return {name: us - spacer_us for name, us in zip(timers, medians, strict=True)}
+    samples: dict[str, list[float]] = {name: [] for name in timers}
+    for turn in range(turns):  # in a new order each, since the clock falls as the card warms
+        for name in random.Random(turn).sample(list(timers), len(timers)):
+            samples[name].append(timers[name]())
+    return {name: statistics.median(times) - spacer_us for name, times in samples.items()}
 
 
 def measure(part: str, options: argparse.Namespace) -> Iterator[dict[str, object]]:

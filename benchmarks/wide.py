@@ -7,7 +7,8 @@ Its shapes are seeded, and none is in a bundled suite. Each gets the model's fir
 fit sees its own mistakes, the best of each kernel family, and others at random.
 
 With `hopper` after the card, it writes the shapes and tiles of timings/h100_hopper.csv.gz instead:
-layers and aligned batches, for that family alone.
+layers and aligned batches, for that family above all. With `experts`, those of
+timings/h100_experts.csv.gz: groups, and layers with scales.
 """
 
 import math
@@ -15,12 +16,13 @@ import random
 import sys
 
 import pandas as pd
-from gpu_shapes import random_layers, random_problems
+from gpu_shapes import in_fp8, random_experts, random_layers, random_problems
 
 import perflib
 from perflib import Problem, Tile
 from perflib.kernels import plan_for
 from perflib.model import limit_us, rank
+from perflib.problem import round_up
 
 TILES = 32
 KINDS = ("f16:NN", "f16:NT", "f16:NN", "f16:NT", "f32:NN", "f16:TN")  # few, to share builds
@@ -80,15 +82,22 @@ def hopper_problems(rng):
     return [*usual[:48], *rare, *usual[48:]]
 
 
+def experts_problems():
+    experts, layers = random_experts(48, seed=0), random_layers(60, seed=101)
+    layers = [x.replace(k=round_up(x.k, 128)) for x in layers if x.flops < 8e11][:44]
+    scaled = [*in_fp8(layers[:34], "block"), *in_fp8([*layers[34:], *experts[:8:2]], "channel")]
+    return [*experts, *scaled]
+
+
 def hopper_tiles(problem, card, rng):
     """Tiles that come to the same launches count as one."""
-    ranked = [tile for tile in rank(problem, card, "all") if tile.family == "hopper"][:70]
-    distinct = {}
-    for tile in ranked:
+    ranked, distinct = rank(problem, card, "all"), {}
+    other = [tile for tile in ranked[:12] if tile.family != "hopper"][:1]
+    for tile in [tile for tile in ranked if tile.family == "hopper"][:70]:
         distinct.setdefault(plan_for(problem, tile, card), tile)
     best, rest = list(distinct.values())[:12], list(distinct.values())[12:]
-    is_usual = problem.dtype == "bf16" and not problem.beta
-    return best + rng.sample(rest, min(8, len(rest))) if is_usual else best[:8]
+    is_usual = problem.scales or (problem.dtype == "bf16" and not problem.beta)
+    return other + (best + rng.sample(rest, min(8, len(rest))) if is_usual else best[:10])
 
 
 def tiles(problem, card, rng, built):
@@ -106,8 +115,9 @@ def tiles(problem, card, rng, built):
 
 def main():
     card, rng, built = perflib.load_hardware(sys.argv[1]), random.Random(7), set()
-    if sys.argv[2:] == ["hopper"]:
-        pairs = [(x, tile) for x in hopper_problems(rng) for tile in hopper_tiles(x, card, rng)]
+    if kind := sys.argv[2:]:
+        shapes = hopper_problems(rng) if kind == ["hopper"] else experts_problems()
+        pairs = [(x, tile) for x in shapes for tile in hopper_tiles(x, card, rng)]
     else:
         pairs = [(x, y) for x in list(problems(card, rng)) for y in tiles(x, card, rng, built)]
     rows = [{"problem": str(x), "family": x.family, "tile": str(tile)} for x, tile in pairs]

@@ -1,6 +1,7 @@
 """All that the rest of perflib asks of a device: describe, place, build, launch, time."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from perflib.hardware import Hardware
@@ -19,6 +20,19 @@ Runner = Callable[[Buffers], None]
 Launcher = Callable[[Sequence[int], int, bytes], None]
 # Runs a fixed series of calls, waits, and gives the device's microseconds for one of them.
 Timer = Callable[[], float]
+
+GROUPED_CALL = "the library's grouped call, with each group's size known to the host"
+
+
+@dataclass(frozen=True)
+class Remarked:
+    """A runner with what its row should say of it."""
+
+    runner: Runner
+    remark: str
+
+    def __call__(self, buffers: Buffers) -> None:
+        self.runner(buffers)
 
 
 class Backend(Protocol):

@@ -105,7 +105,8 @@ def test_the_streaming_kernel_reads_all_of_each_input(gpu):
         "3x9x10x11:f32:view=4x6:aligned=0",
         "6x8x8x8:f16:batch_a=2x3:batch_b=2x1",
         "12x5x6x7:f32:batch_a=2x1:batch_b=4x3:beta=1",
-        "12x16x24:f16:NT:groups=5x0x7:beta=1",
+        "12x16x24:f32:NT:groups=5x0x7:beta=1",
+        "90x48x64:bf16:NT:groups=17x0x70x3",
         "2x5x6x7:f32:strides_a=100x1x9:strides_d=70x8x1",
     ],
 )
@@ -122,6 +123,7 @@ def test_every_way_to_call_the_vendors_library_is_right(gpu, line):
         "40x48x64:bf16:beta=1:strides_c=0x1",
         "32x48x64:f8e4m3:NT:scaling=tensor",
         "2x32x48x64:f8e4m3:NT:scaling=channel",
+        "32x272x640:f8e4m3:NT:scaling=block:strides_scale_a=1x32:strides_scale_b=1x8",
     ],
 )
 def test_cublas_and_its_candidates_take_tf32_fp8_scales_and_a_bias(gpu, line):
@@ -136,6 +138,7 @@ def test_cublas_and_its_candidates_take_tf32_fp8_scales_and_a_bias(gpu, line):
     ("line", "reason"),
     [
         ("2x16x16x32:f16:scaled", "block scales"),
+        ("32x256x640:f8e4m3:NT:scaling=block", "strides_scale_a=1x32:strides_scale_b=1x8"),
         ("2x16x16x16:f16:layout_b=nz", "does not support the NZ layout"),
         ("1x4x4x4:f32:strides_a=16x2", "cannot take a with strides"),
         ("1x4x4x4:i32", "no i32 product"),

@@ -47,6 +47,8 @@ SCALED = [
     ("h100", "hopper:64x64x128:stages=2:trim=1:fill=1", "i8:NT:scaling=channel:beta=2"),
     ("h100", "hopper:64x64x128:stages=2:swap=1:trim=1", "f8e4m3:NT:scaling=channel"),
     ("h100", "hopper:128x128x128/128x128x0:stages=2:split_k=2", "f8e4m3:NT:scaling=block"),
+    ("h100", "hopper:64x224x128:stages=2", "f8e4m3:NT:scaling=block"),
+    ("h100", "hopper:64x256x128:stages=2:trim=1", "f8e4m3:NT:scaling=channel:beta=1"),
     ("h100", "hopper:64x128x128:stages=2:trim=1:fill=1", "f8e4m3:NT:scaling=block"),
     ("h100", "hopper:32x128x128/32x128x0:stages=2:swap=1:trim=1:fill=1", "f8e4m3:NT:scaling=block"),
 ]

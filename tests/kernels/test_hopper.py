@@ -126,7 +126,11 @@ def test_a_persistent_grid_is_what_the_card_holds_and_any_other_follows_the_tile
         ("64x64x64:f16", "hopper:64x64x32", "k = 64"),
         ("64x64x64:f16", "hopper:128x256x64:stages=5", "KiB of LDS"),
         ("64x64x64:f16", "hopper:256x256x64", "registers a lane"),
-        ("64x64x1024:f8e4m3:NT", "hopper:64x256x128", "288 registers a lane and can have 255"),
+        (
+            "64x64x1024:f8e4m3:NT",
+            "hopper:128x192x128/128x192x0",
+            "320 registers a lane and can have 255",
+        ),
         ("64x64x64:f16", "hopper:192x256x64", "too few registers for one wgmma"),
         ("64x64x64:f16", "hopper:64x64x64:waves=6", "4 waves"),
         ("64x64x64:f16", "hopper:64x64x64:cluster_m=3", "of 1 or 2"),

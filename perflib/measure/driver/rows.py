@@ -54,7 +54,7 @@ class Row:
         assert self.measurement
         (outcome, origin, winner), (kernel, tile) = self.measurement, self.contender
         if self.problem.groups and tile is None and outcome.status == "ok":
-            outcome = outcome._replace(message=LOOP)
+            outcome = outcome._replace(message=outcome.message or LOOP)
         return {
             **self.prediction,
             **self.problem.row(),

@@ -153,6 +153,7 @@ class ProblemTimer:
         apart_us = min(spaced_us) - self._spacer_us if spaced_us else found.time_us
         return Outcome(
             "ok",
+            getattr(best.runner, "remark", ""),
             **found._asdict(),
             joules=best.joules,
             apart_us=apart_us if options.apart else None,

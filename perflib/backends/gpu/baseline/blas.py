@@ -4,7 +4,9 @@ CuPy's own wrappers will not do. They refuse stream capture on CUDA, and on ROCm
 process for bf16 and i8.
 """
 
-from ctypes import byref, c_longlong, c_size_t, c_void_p
+import functools
+from collections.abc import Iterable
+from ctypes import byref, c_int, c_longlong, c_size_t, c_void_p
 from typing import Any
 
 import cupy
@@ -12,13 +14,24 @@ from cupy.cuda import runtime
 
 from perflib.backends.gpu.baseline.dialects import CUBLAS, HIPBLAS, Dialect, scalars
 from perflib.backends.gpu.baseline.gemms import Gemm, Matrix
-from perflib.backends.protocol import Buffers, Runner
+from perflib.backends.protocol import GROUPED_CALL, Buffers, Remarked, Runner
 from perflib.errors import UnsupportedError
 from perflib.problem import DTYPES, Problem
 
 _TYPES = ("f16", "bf16", "f32", "tf32", "f64", "i8")
 _NO_REDUCED_PRECISION_REDUCTION = 16  # a math mode of cuBLAS
 _DEFAULT_MATH, _XF32_XDL_MATH = 0, 1  # those of hipBLAS
+
+
+@functools.cache
+def _addresses_kernel() -> Any:
+    """Each of three rows of offsets gets its own start."""
+    return cupy.ElementwiseKernel(
+        "int64 offset, int64 left, int64 right, int64 d",
+        "int64 address",
+        "int row = 3 * i / _ind.size(); address = offset + (row > 1 ? d : row ? right : left)",
+        "group_addresses",
+    )
 
 
 class Blas:
@@ -43,23 +56,65 @@ class Blas:
         compute_type = self._dialect.compute_type("f32" if by_mode else problem.dtype)
 
         def run(buffers: Buffers) -> None:
-            stream = cupy.cuda.get_current_stream().ptr
-            self._call("SetStream", self._handle, c_void_p(stream))
-            if self.workspace is not None:  # setting the stream forgets the workspace
-                workspace = c_void_p(self.workspace.ptr), c_size_t(self.workspace.size)
-                self._call("SetWorkspace", self._handle, *workspace)
+            self._begin(problem, buffers)
             if by_mode != self._in_xf32:
                 mode = _XF32_XDL_MATH if by_mode else _DEFAULT_MATH
                 self._call("SetMathMode", self._handle, mode)
                 self._in_xf32 = by_mode
-            if problem.beta:
-                c, d = problem.operands["c"], problem.operands["d"]
-                ends = (buffers[each.name].data.ptr + each.origin_bytes for each in (d, c))
-                runtime.memcpyAsync(*ends, int(d.moved_bytes), runtime.memcpyDeviceToDevice, stream)
             for gemm in gemms:
                 self._gemm(gemm, buffers, alpha, beta, compute_type)
 
         return run
+
+    def grouped_runner(self, problem: Problem, gemms: list[Gemm]) -> Runner:
+        """All of `gemms` in one call of cuBLAS. Their sizes come from the host, and a small kernel
+        before it writes their addresses, as one does in PyTorch's grouped call."""
+        if reason := self._obstacle(problem, gemms):
+            raise UnsupportedError(f"{self._dialect.name} {reason}")
+        if not hasattr(self._library, "cublasGemmGroupedBatchedEx"):
+            raise UnsupportedError("cuBLAS has a grouped call from 12.5 on")
+        dialect, count = self._dialect, len(gemms)
+        lefts, rights, ds = sides = list(zip(*((x.left, x.right, x.d) for x in gemms), strict=True))
+        offsets = cupy.asarray([[matrix.offset_bytes for matrix in side] for side in sides], "i8")
+        addresses = cupy.empty_like(offsets)
+
+        def each(values: Iterable[Any], kind: Any = c_int) -> Any:
+            return (kind * count)(*values)
+
+        def described(place: int) -> tuple[Any, ...]:
+            data_type = dialect.data_types[sides[place][0].dtype]
+            return (
+                c_void_p(addresses[place].data.ptr),
+                data_type,
+                each(matrix.leading for matrix in sides[place]),
+            )
+
+        alpha, beta = (each([scalar] * count, type(scalar)) for scalar in scalars(problem))
+        words = (
+            *(each(dialect.operations[x.transposed] for x in side) for side in (lefts, rights)),
+            *(each(getattr(gemm, size) for gemm in gemms) for size in "mnk"),
+            *(alpha, *described(0), *described(1), beta, *described(2)),
+            *(count, each([1] * count), dialect.compute_type(problem.dtype)),
+        )
+
+        def run(buffers: Buffers) -> None:
+            self._begin(problem, buffers)
+            starts = (buffers[side[0].operand].data.ptr for side in (lefts, rights, ds))
+            _addresses_kernel()(offsets, *starts, addresses)
+            self._call("GemmGroupedBatchedEx", self._handle, *words)
+
+        return Remarked(run, GROUPED_CALL)
+
+    def _begin(self, problem: Problem, buffers: Buffers) -> None:
+        stream = cupy.cuda.get_current_stream().ptr
+        self._call("SetStream", self._handle, c_void_p(stream))
+        if self.workspace is not None:  # setting the stream forgets the workspace
+            workspace = c_void_p(self.workspace.ptr), c_size_t(self.workspace.size)
+            self._call("SetWorkspace", self._handle, *workspace)
+        if problem.beta:
+            c, d = problem.operands["c"], problem.operands["d"]
+            ends = (buffers[each.name].data.ptr + each.origin_bytes for each in (d, c))
+            runtime.memcpyAsync(*ends, int(d.moved_bytes), runtime.memcpyDeviceToDevice, stream)
 
     def _obstacle(self, problem: Problem, gemms: list[Gemm]) -> str | None:
         if problem.dtype not in _TYPES:

@@ -21,6 +21,7 @@ _REDUCTIONS, _ALIGNMENT_OF_A = 3, 5  # of cuBLASLt alone; the alignments of B, C
 _IN_THE_COMPUTE_TYPE = 2
 _ADDS_BIAS = 4  # an epilogue of both
 _SCALE_MODES, _ONE_A_CHANNEL = (31, 32), 3  # attributes of both, for A and B, and a value
+_IN_BLOCKS = {"scale_a": 4, "scale_b": 5}  # values too: a scale to 128, and to 128 × 128
 
 
 class _Choice(NamedTuple):
@@ -67,6 +68,8 @@ class BlasLt:
             raise UnsupportedError(f"{name}Lt takes one bias for the whole batch, with a beta of 1")
         if problem.scales and not problem.dtype.startswith("f8"):
             raise UnsupportedError(f"{name}Lt scales only 8-bit floats")
+        if problem.scale_depth and self._dialect is not CUBLAS:
+            raise UnsupportedError(f"{name}Lt takes no f32 block scales")
         if any(each and each.offset_bytes % 16 for gemm in gemms for each in gemm.scales):
             raise UnsupportedError(f"{name}Lt needs each call's scales on a 16-byte boundary")
         workspace = c_void_p(self._workspace.ptr), c_size_t(self._dialect.workspace_bytes)
@@ -121,8 +124,9 @@ class BlasLt:
         ):
             if scales:
                 self._set("MatmulDesc", operation, pointer, c_void_p(self._workspace.ptr))
-            if scales and scales.leading:
-                self._set("MatmulDesc", operation, mode, c_int32(_ONE_A_CHANNEL))
+            if scales and (scales.has_blocks or scales.leading):
+                kind = _IN_BLOCKS[scales.operand] if scales.has_blocks else _ONE_A_CHANNEL
+                self._set("MatmulDesc", operation, mode, c_int32(kind))
         shapes = [(gemm.m, gemm.k), (gemm.k, gemm.n), (gemm.m, gemm.n), (gemm.m, gemm.n)]
         layouts = [self._layout(*each, gemm.batch) for each in zip(_matrices(gemm), shapes)]  # noqa: B905
         limits: dict[int, Any] = {_MAX_WORKSPACE: c_uint64(dialect.workspace_bytes)}

@@ -8,13 +8,22 @@ from dataclasses import dataclass
 from perflib.backends.protocol import Buffers
 from perflib.errors import UnsupportedError
 from perflib.limits import MAX_SIZE
-from perflib.problem import OPERANDS, Operand, Order, Problem, folded, require_support, supports
+from perflib.problem import (
+    OPERANDS,
+    Operand,
+    Order,
+    Problem,
+    folded,
+    require_support,
+    round_up,
+    supports,
+)
 from perflib.problem.axes import Panel
 from perflib.problem.batch import BatchLoop, batch_loops
 from perflib.problem.routing import busy
 
 SUPPORTS = supports(
-    *("alpha", "beta", "outer_scales", "groups"),
+    *("alpha", "beta", "outer_scales", "block_scales", "groups"),
     *("transposed_output", "unaligned", "broadcast", "strides", "view"),
 )
 _MAX_CALLS = 4096
@@ -28,6 +37,7 @@ class Matrix:
     transposed: bool
     leading: int  # in elements, as is the next
     batch_stride: int
+    has_blocks: bool = False  # of scales
 
     def address(self, buffers: Buffers) -> int:
         return buffers[self.operand].data.ptr + self.offset_bytes
@@ -68,8 +78,11 @@ def ways_to_call(problem: Problem, library: str) -> list[list[Gemm]]:
 
 
 def _obstacle(problem: Problem) -> str | None:
+    if problem.scale_depth and (reason := _block_obstacle(problem)):
+        return reason
     for name, operand in problem.operands.items():
-        if OPERANDS[name].holds_scales and _scale_step(operand) not in (0, 1):
+        is_outer = OPERANDS[name].holds_scales and not problem.scale_depth
+        if is_outer and _scale_step(operand) not in (0, 1):
             return f"needs the scales in {name} side by side"
         if not OPERANDS[name].type_field:
             continue
@@ -80,6 +93,20 @@ def _obstacle(problem: Problem) -> str | None:
             return f"cannot take {name} with strides {operand.strides}"
     if problem.operands.get("c", d := problem.operands["d"]).order != d.order:
         return "needs c and d in the same order"
+    return None
+
+
+def _block_obstacle(problem: Problem) -> str | None:
+    if problem.scaling_a != problem.scaling_b or problem.groups or any(problem.view):
+        return "takes block scales only on both operands, with no groups and no view"
+    blocks = problem.operands["scale_a"].shape[-1]
+    wanted = {"scale_a": (1, problem.m), "scale_b": (1, round_up(blocks, 4))}
+    for name, strides in wanted.items():
+        operand = problem.operands[name]
+        axes = zip(operand.shape[-2:], operand.strides[-2:], strides, strict=True)
+        if any(size > 1 and stride != own for size, stride, own in axes):
+            spelled = ":".join(f"strides_{x}={rows}x{step}" for x, (rows, step) in wanted.items())
+            return f"takes block scales only in its own layout, which is {spelled}"
     return None
 
 
@@ -119,6 +146,7 @@ def _gemms(problem: Problem) -> Iterator[Gemm]:
                 operand.transposed != d_transposed,
                 _scale_step(operand) if role.holds_scales else _leading(operand),
                 batch.strides[name],
+                role.holds_scales and problem.scale_depth > 0,
             )
         order, d = 1 if d_transposed else -1, matrices["d"]
         m, n = (panel.rows, panel.columns)[::order]

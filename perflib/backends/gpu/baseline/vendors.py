@@ -38,7 +38,12 @@ class NvidiaLibraries:
 
     def runners(self, problem: Problem) -> list[Runner]:
         wants_lt = DTYPES[problem.dtype].bits <= 8 or problem.beta or problem.scales
-        return _runners(problem, self.name, [self._blas, self._lt] if wants_lt else [self._blas])
+        runners = _runners(problem, self.name, [self._blas, self._lt] if wants_lt else [self._blas])
+        if problem.groups and not problem.scales and DTYPES[problem.dtype].bits > 8:
+            with contextlib.suppress(UnsupportedError):
+                [gemms] = ways_to_call(problem, self.name)
+                runners.append(self._blas.grouped_runner(problem, gemms))
+        return runners
 
     def tuned(self, problem: Problem) -> list[Runner]:
         return _candidates(problem, self.name, self._lt)

@@ -100,10 +100,8 @@ IN_CLUSTERS void hopper(BY_VALUE Arguments args, BY_VALUE TensorMap a, BY_VALUE 
     if constexpr (CONSUMER_REGISTERS > 0) lower_registers<PRODUCER_REGISTERS>();
     if (wave == CONSUMER_WAVES) produce(args, maps, jobs, job, slot);
   } else {
-    if (wave == 1) {
-      follow_previous_kernel();
-      if (lane_id() == 0) barrier_arrive(start_barrier(), rank());
-    }
+    if (wave == 1 && is_elected()) prefetch_factors(args, maps, job);
+    wave_barrier();
     if constexpr (CONSUMER_REGISTERS > 0) raise_registers<CONSUMER_REGISTERS>();
     consume(args, maps, jobs, job, slot, wave);
   }

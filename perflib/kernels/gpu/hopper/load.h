@@ -1,7 +1,6 @@
 // The producer: one thread has the engine fill the ring, job after job.
 #include "ring.h"
 #include "addends.h"
-#include "scales.h"
 
 // What a job loads of A or B in each step: blocks of rows of A, or of columns of B. The engine is
 // slow to make zeros, so it skips a block that lies wholly outside, and a small matrix's box ends
@@ -53,24 +52,33 @@ struct Source {
   }
 };
 
-DEVICE void load_factors(const Arguments& args, const Maps& maps, const Job& job, Slot slot,
-                         bool is_first) {
+struct Sources {
+  Source<TILE_M, A_ACROSS_K, WGMMA_M, CLUSTER_N, CLUSTER_M> a;
+  Source<TILE_N, B_ACROSS_K, B_BOX_LINES, CLUSTER_M, 1> b;
+};
+
+DEVICE Sources sources_of(const Arguments& args, const Maps& maps, const Job& job) {
   const u32 m = args.panel.row + args.panel.rows, n = args.panel.column + args.panel.columns;
   const u32 of_a = matrix_coordinate(args, args.a_strides, job.matrix, IN_BITS);
   const u32 of_b = matrix_coordinate(args, args.b_strides, job.matrix, IN_BITS);
-  const Source<TILE_M, A_ACROSS_K, WGMMA_M, CLUSTER_N, CLUSTER_M> a = {
-      maps.a, SWAPS ? of_b : of_a, job.row, job.rows, TILE_M, SWAPS ? n : m};
-  const Source<TILE_N, B_ACROSS_K, B_BOX_LINES, CLUSTER_M, 1> b = {
-      maps.b, SWAPS ? of_a : of_b, job.column, job.columns, tile_width(args), SWAPS ? m : n};
-  const u32 steps = job_steps(args, job), end = job.k + steps * TILE_K;
-  if (is_first) {
-    // For as long as the kernel before this one runs, the first steps are brought as far as L2.
-    const u32 furthest = smaller<u32>(end, job.k + smaller(STAGES, 4) * TILE_K);
-    ROLLED (u32 k = job.k; k < furthest && !has_ended(start_barrier(), 0); k += TILE_K)
-      a.prefetch(k), b.prefetch(k);
-    follow_previous_kernel();
-  }
-  const u32 bytes = a.bytes() + b.bytes();
+  return {{maps.a, SWAPS ? of_b : of_a, job.row, job.rows, TILE_M, SWAPS ? n : m},
+          {maps.b, SWAPS ? of_a : of_b, job.column, job.columns, tile_width(args), SWAPS ? m : n}};
+}
+
+// For as long as the kernel before this one runs, a consumer brings the first steps as far as L2.
+DEVICE void prefetch_factors(const Arguments& args, const Maps& maps, const Job& job) {
+  if (HAS_OFFSETS) return;  // its job is known only afterwards
+  const auto [a, b] = sources_of(args, maps, job);
+  const u32 end = job.k + smaller<u32>(job_steps(args, job), smaller(STAGES, 4)) * TILE_K;
+  ROLLED (u32 k = job.k; k < end && !has_ended(start_barrier(), 0); k += TILE_K)
+    a.prefetch(k), b.prefetch(k);
+}
+
+DEVICE void load_factors(const Arguments& args, const Maps& maps, const Job& job, Slot slot,
+                         bool is_first) {
+  const auto [a, b] = sources_of(args, maps, job);
+  const u32 end = job.k + job_steps(args, job) * TILE_K, bytes = a.bytes() + b.bytes();
+  if (is_first) follow_previous_kernel(), barrier_arrive(start_barrier(), rank());
   ROLLED (u32 k = job.k; k < end; k += TILE_K, slot.advance()) {
     slot.await_empty();
     barrier_expect(slot.full(), bytes);
@@ -82,11 +90,10 @@ DEVICE void load_factors(const Arguments& args, const Maps& maps, const Job& job
 #endif
 }
 
-// The wave's other lanes count along, prefetch scales, and help to wait for flags.
+// The wave's other lanes count along, and help to wait for flags.
 DEVICE void produce(const Arguments& args, const Maps& maps, OwnJobs jobs, Job job, Slot slot) {
   if (HAS_OFFSETS && !jobs.remain()) return;
   while (true) {
-    if (!jobs.is_first()) prefetch_scales<true>(args, job), prefetch_scales<false>(args, job);
     if (is_elected()) load_factors(args, maps, job, slot, jobs.is_first());
     wave_barrier();
     slot.skip(job_steps(args, job));

@@ -46,10 +46,10 @@ DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& su
 }
 
 #else
-// Starts one step's product for the `block`th 64 rows of the tile.
+// Starts one step's product for the `block`th 64 rows of the tile, and N columns from `left` on.
 template <int N>
-DEVICE void multiply_block(Sum (&sums)[LANE_SUMS], Slot slot, u32 block, bool adds) {
-  const u32 a = slot.ring + block * BLOCK_BYTES, b = slot.ring + A_BYTES;
+DEVICE void multiply_block(Sum (&sums)[LANE_SUMS], Slot slot, u32 block, bool adds, int left = 0) {
+  const u32 a = slot.ring + block * BLOCK_BYTES, b = slot.ring + A_BYTES + left * LINE_BYTES;
   const u32 sixteenths = slot.stage * (STAGE_BYTES / 16);
   UNROLLED (int part = 0; part < LINE_BYTES / WGMMA_K_BYTES; part++)
     wgmma<N>(sums, describe<!A_ACROSS_K>(a, part, sixteenths),
@@ -58,32 +58,45 @@ DEVICE void multiply_block(Sum (&sums)[LANE_SUMS], Slot slot, u32 block, bool ad
 
 #if PROMOTES
 // wgmma keeps only about 14 bits of an 8-bit float's sum. So it sums one step at a time, and the
-// steps are added in true f32, while another warpgroup has the tensor cores. Block scales apply
-// then.
+// steps are added in true f32, with any block scales, while another warpgroup has the tensor cores.
+// Whatever can be is done while a product runs. Registers hold the widest tiles only in two parts.
 template <int N, int USED, class Call>
 DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& sums, Slot slot,
                              u32 steps, Call when_all_started) {
+  constexpr int PARTS = TILE_N > 192 && N > 128 ? 2 : 1, FIRST = PARTS > 1 ? 128 : N;
   Sum partial[LANE_SUMS] = {};  // left undefined, it has ptxas wait for each wgmma
   UNROLLED (int i = 0; i < USED * N / 2; i++) sums.of[i % USED][i / USED] = 0;
   BlockScales<N, USED> scales(args, job, sums);
   Factors<N> factors[USED];
-  ROLLED (u32 step = 0; step < steps; step++, slot.advance()) {
-    const bool starts_span = !HAS_BLOCK_SCALES || step % scales.SPAN == 0;
-    slot.await_full();
-    UNROLLED (int block = 0; block < USED; block++) {
-      wgmma_settle<N>(partial);
+  const auto take_step = [&](u32 in_span, bool ends_job) {
+    const Slot own = slot;
+    UNROLLED (int pass = 0; pass < USED * PARTS; pass++) {
+      const int block = pass / PARTS, left = pass % PARTS * FIRST;
+      const bool is_last = pass == USED * PARTS - 1;
+      wgmma_settle<FIRST>(partial);
       wgmma_begin();
-      multiply_block<N>(partial, slot, sums.block(block), false);
+      if (left)
+        multiply_block<N - FIRST>(partial, own, sums.block(block), false, left);
+      else
+        multiply_block<FIRST>(partial, own, sums.block(block), false);
       wgmma_commit();
-      if (starts_span && block == 0) scales.advance(), scales.give(factors, 0);
+      if (in_span == 0 && pass == 0) scales.advance(), scales.give(factors, 0);
+      if (is_last) slot.advance();
+      if (is_last && !ends_job) slot.await_full();
       wgmma_wait<0>();
-      wgmma_settle<N>(partial);
-      if (block == USED - 1) slot.release();
-      UNROLLED (int i = 0; i < N / 2; i++)
-        sums.of[block][i] += factors[block].of_sum(i) * partial[i];
+      wgmma_settle<FIRST>(partial);
+      if (is_last) own.release();
+      UNROLLED (int i = 0; i < FIRST / 2; i++)
+        if (const int at = left / 2 + i; at < N / 2)
+          sums.of[block][at] += factors[block].of_sum(at) * partial[i];
     }
-    scales.give(factors, step + 1);
-  }
+    if (in_span + 1 < SPAN) scales.give(factors, in_span + 1);
+  };
+  slot.await_full();
+  ROLLED (; HAS_BLOCK_SCALES && steps >= SPAN; steps -= SPAN)
+    UNROLLED (u32 step = 0; step < SPAN; step++) take_step(step, step + 1 == SPAN && steps == SPAN);
+  ROLLED (u32 step = 0; step < steps; step++)
+    take_step(HAS_BLOCK_SCALES ? step : 0, step + 1 == steps);
   when_all_started();
 }
 #else

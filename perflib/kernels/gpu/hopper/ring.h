@@ -51,7 +51,7 @@ DEVICE u32 rank() { return workgroup_id() % CLUSTER; }
 #if HAS_OFFSETS
 constexpr int PATCH_M = CLUSTER_M * TILE_M, PATCH_N = CLUSTER_N * TILE_N;
 typedef CountedGroupJobs<SWAPS ? PATCH_N : PATCH_M, SWAPS ? PATCH_M : PATCH_N,
-                         SWAPS ? STRIP_ROWS : WGMMA_M>
+                         SWAPS ? STRIP_ROWS : TILE_M / BLOCKS>
     Patches;
 #else
 struct Patches : ScheduledJobs {

@@ -3,18 +3,7 @@
 #include "../shared/output.h"
 #include "ring.h"
 
-// The producer, which runs ahead, brings the first of a job's scales as far as L2.
-template <bool of_rows>
-DEVICE void prefetch_scales(const Arguments& args, const Job& job) {
-  constexpr bool is_b = of_rows == SWAPS;
-  constexpr u32 SIDE = SCALE_SIDE_OF(is_b);
-  if constexpr (SCALE_DEPTH_OF(is_b) > 0) {
-    const int count = of_rows ? smaller(job.rows, TILE_M) : job.columns;
-    const u32 first = of_rows ? job.row : job.column;
-    ROLLED (int side = lane_id() * SIDE; side < count; side += WAVE_SIZE * SIDE)
-      prefetch_to_l2(scale_address(&args, is_b, job.matrix, first + side, job.k));
-  }
-}
+constexpr u32 SPAN = 4;  // steps whose block scales are loaded at once
 
 // What a lane multiplies one step's sums of one block by. A has a scale for each of its rows, and
 // B one for each PIECE of its columns.
@@ -33,8 +22,10 @@ struct Factors {
 // way. A lane holds one step of them: of one in each 8 rows of A, and of one piece of B.
 template <int N, int USED>
 struct BlockScales {
-  static constexpr int SPAN = 4, PIECE = Factors<N>::PIECE;
+  static constexpr int PIECE = Factors<N>::PIECE;
   static constexpr int OF_B = SWAPS ? N / 8 : 2 * USED;  // its place, after all of A's
+  static constexpr int PIECES = SWAPS ? USED : Factors<N>::OF_B;
+  static constexpr bool IS_JOINED = PIECES == 1;  // then A's are held with B's in them
   const Arguments& args;
   const char* starts[OF_B + 1];
   float held[OF_B + 1] = {}, next[OF_B + 1];
@@ -50,8 +41,8 @@ struct BlockScales {
       const u32 row = (SWAPS ? job.column + i * 8 : top) + own_line();
       if (has(i)) starts[i] = kept(scale_address(&args, false, job.matrix, row, 0));
     }
-    const u32 column =
-        SWAPS ? job.row + sums.block(own_line()) * PIECE : job.column + own_line() * PIECE;
+    const u32 piece = IS_JOINED ? 0 : own_line();
+    const u32 column = SWAPS ? job.row + sums.block(piece) * PIECE : job.column + piece * PIECE;
     if (has(OF_B)) starts[OF_B] = kept(scale_address(&args, true, job.matrix, column, 0));
     load();
   }
@@ -59,6 +50,7 @@ struct BlockScales {
   DEVICE void load() {
     const u32 block = smaller<u32>(k, args.k - 1) / TILE_K;
     UNROLLED (int i = 0; i <= OF_B; i++) {
+      next[i] = 1;
       if (!has(i)) continue;
       const Strides* strides = scale_strides(&args, i == OF_B);
       const i64 bytes = block * (i == OF_B ? strides->row : strides->column) * sizeof(float);
@@ -67,14 +59,15 @@ struct BlockScales {
     k += SPAN * TILE_K;
   }
 
-  // It adds 0, since ptxas would make a mere copy after the loads, and wait for them there.
+  // It makes no mere copies, since ptxas would put those after the loads, and wait for them there.
   DEVICE void advance() {
-    UNROLLED (int i = 0; i <= OF_B; i++) held[i] = has(i) ? next[i] + 0.0f : 1;
+    UNROLLED (int i = 0; i <= OF_B; i++)
+      held[i] = IS_JOINED ? next[i] * next[OF_B] : next[i] + 0.0f;
     load();
   }
 
   DEVICE float at(int place, u32 step, u32 line) const {
-    return has(place) ? from_lane(held[place], line * SPAN + step % SPAN) : 1;
+    return HAS_BLOCK_SCALES ? from_lane(held[place], line * SPAN + step) : 1;
   }
 
   DEVICE void give(Factors<N> (&factors)[USED], u32 step) const {
@@ -82,8 +75,8 @@ struct BlockScales {
     float a[COUNT];
     UNROLLED (int i = 0; i < COUNT; i++)
       a[i] = SWAPS ? at(i / 2, step, first_column() + i % 2) : at(i, step, own_line());
-    UNROLLED (int piece = 0; piece < (SWAPS ? USED : Factors<N>::OF_B); piece++) {
-      const float b = at(OF_B, step, piece);
+    UNROLLED (int piece = 0; piece < PIECES; piece++) {
+      const float b = IS_JOINED ? 1 : at(OF_B, step, piece);
       UNROLLED (int i = 0; i < COUNT; i++)
         factors[SWAPS ? piece : i / OF_A].at[i % OF_A][SWAPS ? 0 : piece] = a[i] * b;
     }

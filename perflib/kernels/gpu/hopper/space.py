@@ -26,6 +26,7 @@ _SWITCHES = ("fill", "swap", "trim")  # which a tile has only where it says so
 _OPTIONS = ("buffers", "cluster_m", "cluster_n", "jobs", "mapping", *_SWITCHES)
 _BARRIER_BYTES = 16  # of one stage
 _MAX_STAGES = 16
+_WIDEST_PART = 192  # whose steps are summed apart at once, as in multiply.h
 
 
 class Types(NamedTuple):
@@ -88,12 +89,9 @@ def _fitted(design: _Design, *clusters: tuple[int, int]) -> list[_Design]:
 _ALONE, _DOWN, _ACROSS = (1, 1), (2, 1), (1, 2)
 
 
-def _sharing(design: _Design) -> list[_Design]:
-    return [
-        design._replace(switches=("", "swap")),
-        design._replace(cluster=_ACROSS),
-        design._replace(cluster=_DOWN, switches=("swap",)),
-    ]
+def _either_way(design: _Design, shares: bool = False) -> list[_Design]:
+    shared = [design._replace(cluster=_ACROSS), design._replace(cluster=_DOWN, switches=("swap",))]
+    return [design._replace(switches=("", "swap")), *shared * shares]
 
 
 _DEEP = (1, 2, 3, 4, 5, 6, 8, 11, 16, 22, 32, 44, 64, 128)
@@ -127,47 +125,38 @@ _DESIGNS = (
     *_fitted(_Design(256, 160, 128, 1, 4, 1), _ACROSS),
     *_fitted(_Design(192, 192, 64, 1, 4, 1), _DOWN, _ACROSS),
     *_fitted(_Design(128, 192, 128, 2, 4, 3), _DOWN, _ACROSS),
-    *_fitted(_Design(128, 192, 64, 1, 5, 1), _ACROSS),
-    *_fitted(_Design(128, 128, 64, 1, 6, 2), _DOWN, _ACROSS),
+    *_fitted(_Design(128, 192, 64, 1, 5, 1), _ALONE, _ACROSS),
+    *_fitted(_Design(128, 128, 64, 1, 6, 2), _ALONE, _DOWN, _ACROSS),
+    *_fitted(_Design(128, 96, 64, 1, 7, 1), _ALONE, _DOWN),
     *_fitted(_Design(128, 64, 64, 1, 8, 1), _ALONE, _ACROSS),
-    *_fitted(_Design(64, 192, 64, 1, 6, 3), _DOWN),
+    *_fitted(_Design(64, 192, 64, 1, 6, 3), _ALONE, _DOWN),
     *_fitted(_Design(64, 128, 64, 1, 8, 2), _ALONE, _DOWN),
     *_fitted(_Design(64, 64, 64, 1, 13, 1), _ALONE, _DOWN, _ACROSS),
     *_fitted(_Design(64, 64, 64, 1, 6, 1), _ALONE),
 )
-# Where each step is summed apart, registers hold no more sums than these.
-_PROMOTING_DESIGNS = (
-    _Design(256, 128, 128, 1, 4, 2, _ACROSS),
-    _Design(128, 192, 64, 1, 5, 1, _DOWN),
-    *_fitted(_Design(256, 128, 128, 1, 4, 2), _DOWN, _ACROSS),
-    *_fitted(_Design(128, 192, 64, 1, 5, 1), _DOWN),
-    *_fitted(_Design(128, 32, 64, 1, 10, 1), _ALONE),
-    *_fitted(_Design(64, 32, 64, 1, 16, 1), _ALONE),
+# Block scales leave the large tiles no registers for a fitted build, so these stand in for them.
+_BLOCK_SCALED_DESIGNS = (
+    *(
+        _Design(128, n, 64, 1, stages, 1 + (stages == 4), cluster)
+        for n, stages in ((256, 4), (224, 4), (192, 5), (160, 5))
+        for cluster in ((_ALONE,) if n == 256 else (_ALONE, _DOWN))
+    ),
+    _Design(128, 96, 64, 1, 7, 1),
+    _Design(64, 96, 64, 1, 10, 1),
+    *(_Design(64, n, 64, 1, 10, 1, splits=_DEEP, switches=("swap",)) for n in (16, 32)),
 )
 # A cluster shares a group's rows, since few groups would fill two tiles of them.
 _GROUP_DESIGNS = (
-    *_sharing(_Design(128, 256, 64, 1, 4, 2)),
-    *_sharing(_Design(256, 128, 128, 1, 4, 2)),
-    _Design(256, 160, 128, 1, 4, 1, switches=("swap",)),
-    _Design(256, 160, 128, 1, 4, 1, _DOWN, switches=("swap",)),
-    *_sharing(_Design(192, 192, 64, 1, 4, 1)),
-    *_sharing(_Design(192, 128, 64, 1, 5, 1)),
-    *_sharing(_Design(128, 192, 128, 2, 5, 1)),
-    *_sharing(_Design(128, 192, 64, 1, 5, 1)),
-    *_sharing(_Design(128, 128, 64, 1, 6, 2)),
-    *_sharing(_Design(128, 96, 64, 1, 7, 1)),
-    *_sharing(_Design(256, 64, 128, 1, 5, 1)),
-    *_sharing(_Design(128, 64, 64, 1, 8, 1)),
-    *_sharing(_Design(64, 256, 64, 2, 5, 1)),
-    _Design(64, 128, 64, 1, 8, 2, switches=("", "swap")),
-    _Design(64, 128, 64, 1, 4, 1, switches=("", "swap")),
+    *_either_way(_Design(128, 256, 64, 1, 4, 2), shares=True),
+    *_either_way(_Design(128, 192, 128, 2, 5, 1), shares=True),
+    *_either_way(_Design(128, 192, 64, 1, 5, 1), shares=True),
+    *_either_way(_Design(192, 128, 64, 1, 5, 1)),
+    *_either_way(_Design(256, 128, 128, 1, 4, 2)),
+    *_either_way(_Design(128, 128, 64, 1, 6, 2)),
+    *_either_way(_Design(64, 128, 64, 1, 8, 2)),
+    _Design(128, 64, 64, 1, 8, 1, switches=("swap",)),
     _Design(64, 64, 64, 1, 12, 1, switches=("swap",)),
-    _Design(64, 64, 64, 1, 6, 1, switches=("swap",)),
-    _Design(128, 32, 64, 1, 10, 1, switches=("swap",)),
-    _Design(64, 32, 64, 1, 16, 1, switches=("swap",)),
     _Design(64, 32, 64, 1, 8, 1, switches=("swap",)),
-    _Design(64, 32, 64, 1, 5, 1, switches=("swap",)),
-    _Design(64, 16, 64, 1, 10, 1, switches=("swap",)),
 )
 # mma has its operands in registers too, and its sums are twice as wide.
 _F64_DESIGNS = (
@@ -222,7 +211,11 @@ def offered(types: Types, hardware: Hardware) -> Tiles:
 def _designs(types: Types) -> tuple[_Design, ...]:
     if types.dtype == "f64":
         return _F64_DESIGNS
-    return _GROUP_DESIGNS if types.has_groups else _DESIGNS + _PROMOTING_DESIGNS * types.promotes
+    return (
+        _GROUP_DESIGNS
+        if types.has_groups
+        else _DESIGNS + _BLOCK_SCALED_DESIGNS * types.has_block_scales
+    )
 
 
 def completed(tile: Tile, types: Types, hardware: Hardware) -> Tile:
@@ -253,9 +246,10 @@ def footprint(types: Types, tiles: Tiles, hardware: Hardware) -> HopperFootprint
         buffers, STRIP_ROWS * buffers * LINE_BYTES, STRIP_ROWS * (row_bytes + 16) - 16
     )
     lds_bytes = tiles.stages * _stage_bytes(tiles.m, tiles.n) + tiles.waves * outlet_bytes + 16
-    needed = (tiles.inner_m / BLOCK + types.promotes) * columns / 2 + SPARE_REGISTERS
-    if types.has_block_scales:  # those in use, the next, and their products
-        needed = needed + np.where(tiles.option("swap"), 3 * tiles.n / 4, 0)
+    partial = types.promotes * np.where(columns > _WIDEST_PART, 2 * BLOCK, columns)
+    needed = (tiles.inner_m / BLOCK * columns + partial) / 2 + SPARE_REGISTERS
+    if types.has_block_scales:
+        needed = needed + _scale_registers(tiles)
     needed *= 2 if types.dtype == "f64" else 1
     simd_registers = hardware.registers_kib * 256 / hardware.simds / hardware.wave_size
     by_registers = simd_registers // needed * hardware.simds // (tiles.waves + 1)
@@ -275,6 +269,16 @@ def footprint(types: Types, tiles: Tiles, hardware: Hardware) -> HopperFootprint
         needed_registers=needed,
         resident=resident,
     )
+
+
+def _scale_registers(tiles: Tiles) -> Any:
+    """Beyond the spare ones: each scale's address and two values, and the factors of scales.h."""
+    swaps, blocks = tiles.option("swap") > 0, tiles.inner_m / BLOCK
+    is_fitted = tiles.option("trim") + tiles.option("fill") > 0
+    piece = np.where(is_fitted, COARSE_STEP, np.gcd(tiles.n.astype(int), 2 * BLOCK))
+    held = np.where(swaps, tiles.n / 8, 2 * blocks) + 1
+    factors = blocks * np.where(swaps, tiles.n / 4, 2 * tiles.n / piece)
+    return np.maximum(4 * held + factors - SPARE_REGISTERS / 2, 0) + 8 * is_fitted
 
 
 @functools.lru_cache(maxsize=64)
