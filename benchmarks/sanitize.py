@@ -39,11 +39,16 @@ CHOSEN = {
     "1x70x90x400:f64:beta=1": ("hopper:64x64x0:trim=1:fill=1", "hopper:64x64x0:swap=1:trim=1"),
     "330x400x136:bf16:NT:groups=0x17x290x0x23": (
         *("64x64x32", "64x64x32:split_k=2", "hopper:16x128x0:swap=1"),
-        "hopper:128x128x0/128x128x0:cluster_m=2",
+        *("hopper:128x128x0/128x128x0:cluster_m=2", "hopper:192x128x0:swap=1:cluster_n=2"),
     ),
     "330x400x400:f8e4m3:NT:groups=0x17x290x0x23:scaling=block": (
         *("64x64x64", "hopper:128x192x0/64x192x0:cluster_n=2", "hopper:32x64x0:swap=1"),
+        *("hopper:128x256x0", "hopper:256x128x0"),
     ),
+    "1x70x328x1424:f8e4m3:NT:scaling=block": (
+        *("hopper:128x224x0", "hopper:64x128x0:trim=1:fill=1", "hopper:16x64x0:swap=1:split_k=2"),
+    ),
+    "1x70x328x400:f8e4m3:NT:scaling=channel:beta=1": ("hopper:128x256x0:trim=1",),
     "2x70x136x272:i8:NT:scaling=channel:beta=1": ("64x64x64", "hopper:64x128x0:trim=1"),
     "999x3x5x7:f16:NT:aligned=0": ("small:2x4x1",),
     "999x8x8x8:f32:beta=1": ("small:1x8x1:passes=2",),

@@ -13,12 +13,15 @@ from perflib.dispatch.deferred import deferring_launcher
 from perflib.errors import InputError
 from perflib.hardware import Hardware
 from perflib.kernels import Tile, cpu, plan_for, resolve
+from perflib.limits import MAX_SIZE
 from perflib.model import rank
 from perflib.model.variants import best_variant
-from perflib.problem import Problem
+from perflib.problem import Problem, folded, round_up
 from perflib.problem.routing import typical
 
 _REMEMBERED_PICKS = 4096
+_LEAST_ROW_STEP, _ROW_BITS = 8, 6  # rows are rounded up to that, and to so many leading bits
+_LEAST_WEIGHTS = 2**17  # elements of a layer's B
 _WINNER_COLUMNS = ("problem", "device", "threads", "kernel", "status", "winner", "tile")
 
 
@@ -64,6 +67,8 @@ def _alike(problem: Problem) -> Problem:
     if problem.groups:
         groups = typical(len(problem.groups), problem.m)
         problem = problem.replace(groups=groups, strides_offsets=())
+    if problem.alpha == 1 and problem.beta in (0, 1) and not problem.seed:
+        return problem
     return problem.replace(alpha=1, beta=float(problem.beta != 0), seed=0)
 
 
@@ -79,7 +84,19 @@ def _best(problem: Problem, measured: dict[Problem, str], hardware: Hardware) ->
     if alike in measured:
         with contextlib.suppress(InputError):  # a tile of another version of perflib
             return resolve(measured[alike], problem, hardware)
-    return _predicted(alike, hardware)
+    return _predicted(alike if hardware.kind == "cpu" else _with_round_rows(alike), hardware)
+
+
+def _with_round_rows(problem: Problem) -> Problem:
+    """A layer meets every number of tokens, and those that are nearly equal share one ranking. A
+    tile that suits the most of them can run them all."""
+    flat = folded(problem)
+    step = max(_LEAST_ROW_STEP, 1 << flat.m.bit_length() >> _ROW_BITS)
+    is_layer = flat.batch == 1 and problem.n * problem.k >= _LEAST_WEIGHTS
+    has_plain_rows = not (flat.trans_a or flat.features & {"transposed_output", "strides", "nz"})
+    if not (is_layer and has_plain_rows and step <= flat.m <= MAX_SIZE - step):
+        return problem
+    return _alike(flat.replace(m=round_up(flat.m, step)))
 
 
 @functools.lru_cache(maxsize=16)

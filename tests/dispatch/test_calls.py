@@ -2,15 +2,17 @@
 
 import multiprocessing
 import tracemalloc
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from perflib import InputError, Problem, matmul
+from perflib import InputError, Problem, load_hardware, matmul
 from perflib.backends import open_device
 from perflib.dispatch import deferred, picks
+from perflib.kernels import resolve
 
 A = np.arange(20, dtype=np.float32).reshape(4, 5)
 B = np.arange(30, dtype=np.float32).reshape(5, 6)
@@ -124,3 +126,19 @@ def test_a_measured_winner_is_used_on_the_device_that_it_won_on(monkeypatch, dev
     table = pd.DataFrame([row | {"winner": True, "tile": str(deeper)}])
     assert (matmul(A, B, winners=table) == A @ B).all()
     assert planned[1] == (deeper if used else usual)
+
+
+@pytest.mark.parametrize("card", ["h100", "mi300x"])
+def test_nearly_equal_numbers_of_tokens_share_a_ranking_and_get_a_legal_tile(monkeypatch, card):
+    hardware, ranked, planned, rank = load_hardware(card), [], [], picks.rank
+    stand_in = types.SimpleNamespace(launcher=lambda problem, plan: None)
+    monkeypatch.setattr(picks, "_open", lambda *_: (stand_in, hardware))
+    monkeypatch.setattr(picks, "rank", lambda *it: ranked.append(it) or rank(*it))
+    monkeypatch.setattr(picks, "plan_for", lambda *it: planned.append(it))
+    layer = Problem(1, 1, 1288, 2056, "bf16", trans_b=True)
+    problems = [layer.replace(m=m) for m in (*range(1, 70), *range(1000, 1100))]
+    problems += [layer.replace(m=m, batch_a=(4,), batch_b=(1,)) for m in range(250, 270)]
+    for problem in problems:
+        picks.launcher_for(problem, 0, None, None, None)
+    assert len(ranked) <= 22 and len(planned) == len(problems)
+    assert all(resolve(tile, problem, hardware) == tile for problem, tile, _ in planned)

@@ -59,3 +59,21 @@ def test_slices_add_up_bit_for_bit_alike_on_any_stream(cupy, tile):
         with stream:
             results.append(matmul(a, b, tile=tile))
     assert len({result.get().tobytes() for result in results}) == 1
+
+
+def test_a_graph_keeps_calls_in_order_among_each_other_and_other_kernels(cupy, tile):
+    x, y = (cupy.ones((256, 256), np.float16) for _ in "xy")
+    b = cupy.full((256, 256), 2 / 256, np.float16)
+
+    def chain():
+        for _ in range(2):
+            matmul(x, b, out=y, tile=tile)
+            matmul(y, b, out=x, tile=tile)
+            cupy.add(x, 1, out=x)
+
+    chain()
+    with cupy.cuda.Stream() as stream:
+        stream.begin_capture()
+        chain()
+        stream.end_capture().launch()
+    assert (x.get() == (21 * 4 + 1) * 4 + 1).all()

@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 
 import perflib
+from perflib.backends import open_device
+from perflib.kernels import plan_for
+from perflib.model import rank
+from perflib.problem.check import check
 
 FAULTS = "none zeros last_k past_end call_11 illegal endless".split()  # noqa: SIM905
 SOURCE = Path(__file__).with_name("planted.h")
@@ -54,3 +58,22 @@ def test_sound_kernels_before_and_after_the_faults_are_timed(rows):
     sound = rows.drop(FAULTS[1:])
     assert len(sound) == 4
     assert (sound.status == "ok").all() and (sound.time_us > 0).all() and sound.winner.all()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("k", [32, 512, 8192])
+def test_the_wider_bound_of_a_cards_8_bit_floats_still_catches_faults(k):
+    gpu, problem = open_device("gpu"), perflib.Problem(1, 64, 64, k, "f8e4m3", trans_b=True)
+    sound = gpu.kernel(problem, plan_for(problem, rank(problem, gpu.hardware)[0], gpu.hardware))
+
+    def with_a_masked(columns, mask):
+        def run(buffers):
+            a = buffers["a"].copy()
+            a.reshape(64, k)[:, columns] &= mask
+            sound({**buffers, "a": a})
+
+        return check(problem, run, gpu.xp)
+
+    assert check(problem, sound, gpu.xp) is None
+    assert "on small integers" in with_a_masked(slice(k - 1, k), 0)  # a lost term
+    assert "on real inputs" in with_a_masked(slice(None), 0xFE)  # a lost bit of each element

@@ -193,7 +193,7 @@ def _constants(
         TILE_M=cover.m,
         TILE_N=cover.n,
         WIDTH_STEP=cover.width_step * bool(is_fitted or cover.narrows),
-        LEAST_N=int(cover.least_n),
+        LEAST_N=cover.least_n,
         INNER_M=tile.inner_n if swaps else tile.inner_m,
         TEAMS=use.teams,
         STAGES=tile.stages,
@@ -209,7 +209,7 @@ def _constants(
         PRODUCER_REGISTERS=use.kept_registers if use.handed_registers else 0,
         A_ACROSS_K=not along_a,
         B_ACROSS_K=not along_b,
-        B_BOX_LINES=int(cover.box_lines),
+        B_BOX_LINES=cover.box_lines,
         D_WHOLE=whole_output(columns).item(),
         HAS_D_END=way == "BOXES" and not (cover.has_blocks or cover.narrows),
         C_IN_RING=loads_c,
@@ -292,7 +292,7 @@ def _cover_of(types: Types, tiles: Tiles, along: tuple[bool, bool], hardware: Ha
         width_step=np.where(is_coarse, space.COARSE_STEP, step),
         room=np.maximum(usable * hardware.cus * resident // (cluster_m * cluster_n), 1),
         narrows=swaps & types.has_groups,
-    )
+    ).with_widths()
 
 
 @functools.lru_cache(maxsize=1024)

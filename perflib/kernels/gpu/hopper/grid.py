@@ -29,6 +29,8 @@ class Cover(NamedTuple):
     width_step: Any
     room: Any  # the clusters that the card holds at once
     narrows: Any  # whether each job has a width of its own, as a group's has under swap
+    box_lines: Any = 0  # of its columns' operand, along K; with 0 one box is as wide as the tile
+    least_n: Any = 0  # the narrowest width that its build has a loop for
 
     @property
     def is_fitted(self) -> Any:
@@ -40,17 +42,15 @@ class Cover(NamedTuple):
         """Whether its width is always whole blocks."""
         return (self.trims + self.fills == 0) & (self.n % BLOCK == 0)
 
-    @property
-    def box_lines(self) -> Any:
-        """Of its columns' operand, if stored along K. With 0 one box is as wide as the tile."""
+    def with_widths(self) -> "Cover":
+        """With the two fields that follow from the others."""
         halves = (self.narrows > 0) & (self.n % (BLOCK // 2) == 0)
-        return np.where(halves, BLOCK // 2, BLOCK * self.has_blocks)
-
-    @property
-    def least_n(self) -> Any:
-        """The narrowest width that its build has a loop for."""
         span = np.where(self.narrows, self.n, _WIDTHS_OF_A_BUILD * self.is_fitted)
-        return self.n - np.clip(span - 1, 0, self.n - 1) // self.width_step * self.width_step
+        steps = np.clip(span - 1, 0, self.n - 1) // self.width_step
+        return self._replace(
+            box_lines=np.where(halves, BLOCK // 2, BLOCK * self.has_blocks),
+            least_n=self.n - steps * self.width_step,
+        )
 
 
 class Grid(NamedTuple):

@@ -63,7 +63,7 @@ DEVICE void multiply_block(Sum (&sums)[LANE_SUMS], Slot slot, u32 block, bool ad
 template <int N, int USED, class Call>
 DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& sums, Slot slot,
                              u32 steps, Call when_all_started) {
-  constexpr int PARTS = TILE_N > 192 && N > 128 ? 2 : 1, FIRST = PARTS > 1 ? 128 : N;
+  constexpr int PARTS = TILE_N > 192 && N > 128 ? 2 : 1, PART = ceil_div(N, 8 * PARTS) * 8;
   Sum partial[LANE_SUMS] = {};  // left undefined, it has ptxas wait for each wgmma
   UNROLLED (int i = 0; i < USED * N / 2; i++) sums.of[i % USED][i / USED] = 0;
   BlockScales<N, USED> scales(args, job, sums);
@@ -71,22 +71,19 @@ DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& su
   const auto take_step = [&](u32 in_span, bool ends_job) {
     const Slot own = slot;
     UNROLLED (int pass = 0; pass < USED * PARTS; pass++) {
-      const int block = pass / PARTS, left = pass % PARTS * FIRST;
+      const int block = pass / PARTS, left = pass % PARTS * PART;
       const bool is_last = pass == USED * PARTS - 1;
-      wgmma_settle<FIRST>(partial);
+      wgmma_settle<PART>(partial);
       wgmma_begin();
-      if (left)
-        multiply_block<N - FIRST>(partial, own, sums.block(block), false, left);
-      else
-        multiply_block<FIRST>(partial, own, sums.block(block), false);
+      multiply_block<PART>(partial, own, sums.block(block), false, left);
       wgmma_commit();
       if (in_span == 0 && pass == 0) scales.advance(), scales.give(factors, 0);
       if (is_last) slot.advance();
       if (is_last && !ends_job) slot.await_full();
       wgmma_wait<0>();
-      wgmma_settle<FIRST>(partial);
+      wgmma_settle<PART>(partial);
       if (is_last) own.release();
-      UNROLLED (int i = 0; i < FIRST / 2; i++)
+      UNROLLED (int i = 0; i < PART / 2; i++)
         if (const int at = left / 2 + i; at < N / 2)
           sums.of[block][at] += factors[block].of_sum(at) * partial[i];
     }

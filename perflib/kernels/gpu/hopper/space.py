@@ -277,8 +277,11 @@ def _scale_registers(tiles: Tiles) -> Any:
     is_fitted = tiles.option("trim") + tiles.option("fill") > 0
     piece = np.where(is_fitted, COARSE_STEP, np.gcd(tiles.n.astype(int), 2 * BLOCK))
     held = np.where(swaps, tiles.n / 8, 2 * blocks) + 1
-    factors = blocks * np.where(swaps, tiles.n / 4, 2 * tiles.n / piece)
-    return np.maximum(4 * held + factors - SPARE_REGISTERS / 2, 0) + 8 * is_fitted
+    factors = blocks * np.where(swaps, tiles.n / 2, 2 * tiles.n / piece)
+    return (
+        np.maximum(4 * held + factors - SPARE_REGISTERS / 2, 0)
+        + np.where(swaps, tiles.n, 8) * is_fitted
+    )
 
 
 @functools.lru_cache(maxsize=64)
