@@ -133,6 +133,9 @@ def test_bad_offsets_reach_nothing_outside_the_operands(machine, tile, options):
         "512x1536x2048:f8e4m3:NT:experts=128:skew=1:scaling=block",
         "16384x4096x7168:bf16:NT:experts=32:skew=0.5",
         "16384x4096x7168:f8e4m3:NT:experts=32:skew=0.5:scaling=block",
+        "16384x4096x7168:bf16:NT:experts=32:skew=0.5:out_dtype=f32",
+        "1024x7168x2048:tf32:NT",
+        "4096x7168x2048:f8e4m3:NT:scaling=block",
         "4096x7168x2048:f8e4m3:NT:scaling=channel",
     ],
 )

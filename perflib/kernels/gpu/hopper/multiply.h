@@ -4,6 +4,11 @@
 #include "scales.h"
 #include "wgmma.h"
 
+template <int N, int USED>
+DEVICE void clear(WaveSums& sums) {
+  UNROLLED (int i = 0; i < USED * N / 2; i++) sums.of[i % USED][i / USED] = 0;
+}
+
 #if IN_TYPE == F64
 // wgmma has no f64, so each wave reads its operands into registers for mma, whose sums lie alike.
 struct alignas(16) Pair {
@@ -23,7 +28,7 @@ DEVICE Pair read_pair(u32 tile, u32 top, u32 pair) {
 template <int N, int USED, class Call>
 DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& sums, Slot slot,
                              u32 steps, Call when_all_started) {
-  UNROLLED (int i = 0; i < USED * N / 2; i++) sums.of[i % USED][i / USED] = 0;
+  clear<N, USED>(sums);
   ROLLED (u32 step = 0; step < steps; step++, slot.advance()) {
     slot.await_full();
     UNROLLED (int half = 0; half < 2; half++) {
@@ -65,7 +70,7 @@ DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& su
                              u32 steps, Call when_all_started) {
   constexpr int PARTS = TILE_N > 192 && N > 128 ? 2 : 1, PART = ceil_div(N, 8 * PARTS) * 8;
   Sum partial[LANE_SUMS] = {};  // left undefined, it has ptxas wait for each wgmma
-  UNROLLED (int i = 0; i < USED * N / 2; i++) sums.of[i % USED][i / USED] = 0;
+  clear<N, USED>(sums);
   BlockScales<N, USED> scales(args, job, sums);
   Factors<N> factors[USED];
   const auto take_step = [&](u32 in_span, bool ends_job) {
@@ -101,6 +106,8 @@ DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& su
 template <int N, int USED, class Call>
 DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& sums, Slot slot,
                              u32 steps, Call when_all_started) {
+  // In a build with several loops, ptxas may otherwise serialise wgmma.
+  UNROLLED (int block = 0; block < USED; block++) wgmma_settle<N>(sums.of[block]);
   Slot last = slot;
   ROLLED (u32 step = 0; step < steps; step++, last = slot, slot.advance()) {
     slot.await_full();
