@@ -12,7 +12,7 @@ from perflib.hardware import Fit, Hardware, instruction_set
 from perflib.hardware.instruction import top_rates
 from perflib.kernels import families, vendor
 from perflib.kernels.cpu import blocked
-from perflib.kernels.gpu import foreign
+from perflib.kernels.gpu import foreign, hopper
 from perflib.kernels.vendor import is_vendors, library_of
 from perflib.paths import bundled
 from perflib.problem import Problem
@@ -33,6 +33,7 @@ _OLD_FIGURES = {
 }
 _AS_THEN = {
     **dict.fromkeys(("start_cycles", "call_us", "heating", "scatter_cost", "pitch_cost"), 0.0),
+    **dict.fromkeys(("idle_cost", "spill_cost", "scattered_cost", "wait_cycles"), 0.0),
     **dict.fromkeys(("power_share", "lds_passes", "l2_share", "store_share"), 1.0),
     **{"cluster_issues": 700, "loose_store_issues": 4, "staged_store_issues": 12},
     **{"spill_issues": 8, "amd_spill_issues": 256, "division_cost": 0.25},
@@ -110,9 +111,11 @@ def calibration(hardware: Hardware, family: str, dtype: str = "") -> FamilyConst
 
 
 def calibration_for(hardware: Hardware, family: str, like: Problem) -> FamilyConstants:
-    """A fit's constants also serve groups and most f32 scales, but its band is not theirs."""
+    """A fit's constants also serve groups and most f32 scales. But only `hopper`'s defaults were
+    fitted to those, so another family's band is not theirs."""
     fitted = calibration(hardware, family, like.dtype)
-    if like.groups or {like.scaling_a, like.scaling_b} & {"channel", "block"}:
+    is_rare = like.groups or {like.scaling_a, like.scaling_b} & {"channel", "block"}
+    if is_rare and family != hopper.NAME:
         return replace(fitted, calibrated=False, band=_GUESSED_BAND)
     return fitted
 

@@ -53,6 +53,9 @@ CONSTANTS = {
     "zero_line_cycles": Constant(3, 0.01, 50, "that the engine takes to make a line of zeros"),
     "least_step_cycles": Constant(100, 1, 2000, "that the asking thread spends on a step besides"),
     "variant_cycles": Constant(200, 1, 5000, "more to set up a kernel that has several loops"),
+    "wait_cycles": Constant(70, 1, 1000, "that a wave waits for a product to end"),
+    "count_cycles": Constant(3000, 1, 20000, "to read the offsets and count the groups' jobs"),
+    "search_cycles": Constant(800, 1, 10000, "to find a job among the groups"),
     "spill_issues": Constant(8, 1, 1000, "a spilled register, as instructions of a step"),
     "amd_spill_issues": Constant(256, 1, 1000, "the same on AMD, where it waits for every load"),
     "division_cost": Constant(0.25, 0.001, 2, "more instructions where sides are no powers of 2"),
@@ -70,9 +73,14 @@ CONSTANTS = {
     "load_line_cost": Constant(0.5, 0.001, 4, "to L2, of an unused byte in a line that is read"),
     "misaligned_cost": Constant(0.3, 0.001, 4, "to L2, of a byte in rows that start mid-sector"),
     "padding_cost": Constant(0.2, 0.001, 4, "to L2, of a byte of padding"),
+    "scattered_cost": Constant(0.3, 0.001, 8, "to L2, of a byte that CUs far apart read at once"),
+    "spill_cost": Constant(0.3, 0.001, 8, "to L2, of a spilled byte"),
     "store_line_cost": Constant(0.4, 0.001, 8, "to L2, of an unused byte in a written line"),
     "dram_line_cost": Constant(0.05, 0.001, 1, "to DRAM, of an unused byte in a line that is read"),
     "scatter_cost": Constant(0.03, 0.001, 2, "to DRAM, of reading many rows at once and not one"),
+    "idle_cost": Constant(
+        0.05, 0.001, 4, "to DRAM, of the share of CUs that the rounds leave idle"
+    ),
     "pitch_cost": Constant(0.15, 0.001, 2, "to AMD's DRAM, of rows a multiple of 4 KiB apart"),
     "burst_cost": Constant(0.1, 0.001, 4, "to DRAM, of a byte of D that leaves in a long burst"),
     "sector_cost": Constant(1, 0.001, 50, "to DRAM, of an unused byte in a written sector"),
@@ -118,12 +126,16 @@ def parts(problems: Problems, job: GpuDemand, card: Hardware, c: Constants, warm
     latency_cycles = latency_us * cycles_per_us
     compute_cycles = grid.most_jobs * job_cycles
     dram_cycles = dram_us(problems, job, card, c, cold_share, grid.resident, waste) * cycles_per_us
-    cache_cycles, store_cycles = transfer_cycles(job, c, grid, waste)
+    dram_cycles = dram_cycles * (
+        1 + c["idle_cost"] * (1 - grid.mean_jobs / np.ceil(grid.mean_jobs))
+    )
+    cache_cycles, store_cycles = transfer_cycles(job, card, c, grid, waste)
     epilogue_cycles = c["job_cycles"] + issues.per_job * (c["stall_cycles"] / job.waves)
-    epilogue_cycles = epilogue_cycles + store_cycles
+    epilogue_cycles = epilogue_cycles + store_cycles + c["search_cycles"] * job.has_groups
     queue_cycles = c["queueing"] * (cache_cycles + dram_cycles) / (grid.rounds * job.steps)
     turn_cycles = step_turn_cycles(job, card, c, issues, step_cycles, latency_cycles + queue_cycles)
-    hidden_cycles = job.persistent * (latency_cycles + (1 - c["exposed_share"]) * epilogue_cycles)
+    hidden_share = 1 - c["exposed_share"] * (1 - job.alternates)
+    hidden_cycles = job.persistent * (latency_cycles + hidden_share * epilogue_cycles)
     ends_cycles = latency_cycles + epilogue_cycles
     between_cycles = (grid.rounds - 1) * (ends_cycles - hidden_cycles)
     chain_cycles = grid.rounds * job.steps * turn_cycles + between_cycles
@@ -142,6 +154,7 @@ def parts(problems: Problems, job: GpuDemand, card: Hardware, c: Constants, warm
     reduce_cycles = reduce_cycles + handover_cycles(problems, job, c, cycles_per_us)
     ends_cycles = ends_cycles + drain_cycles + reduce_cycles + c["start_cycles"]
     ends_cycles = ends_cycles + c["variant_cycles"] * job.has_variants
+    ends_cycles = ends_cycles + c["count_cycles"] * job.has_groups
     issued_cycles = mean_steps * math_cycles
     kernel_cycles = busy_cycles + ends_cycles
     in_cycles = Parts(
@@ -227,6 +240,7 @@ def step_turn_cycles(
     """From one step of a workgroup to its next, as if it had the CU to itself."""
     own_cycles = step_cycles * (1 + c["simd_share"] * np.maximum(card.simds / job.waves - 1, 0))
     own_cycles = own_cycles + (c["step_cycles"] + issues.per_step * (c["stall_cycles"] / job.waves))
+    own_cycles = own_cycles + c["wait_cycles"] * job.waits_per_step
     arrival_cycles = (load_cycles + c["holding"] * own_cycles) / np.maximum(job.stages - 1, 1)
     if np.any(job.requests_per_step):
         asking_cycles = c["least_step_cycles"] + c["request_cycles"] * job.requests_per_step
@@ -236,16 +250,19 @@ def step_turn_cycles(
 
 
 def transfer_cycles(
-    job: GpuDemand, c: Constants, grid: Grid, waste: Waste
+    job: GpuDemand, card: Hardware, c: Constants, grid: Grid, waste: Waste
 ) -> tuple[Column, Column]:
     """All traffic with L2, through the busiest CU's port and L2 itself; and one job's store."""
     unused_share = c["load_line_cost"] * waste.requested + c["misaligned_cost"] * waste.misaligned
     padding_bytes = c["padding_cost"] * job.padding_bytes_per_step
-    loaded_bytes = job.steps * (job.load_bytes_per_step * (1 + unused_share) + padding_bytes)
+    spilled_bytes = c["spill_cost"] * job.spills_per_step * (2 * 4 * card.wave_size)  # out and back
+    loaded_bytes = job.load_bytes_per_step * (1 + unused_share) + padding_bytes + spilled_bytes
+    loaded_bytes = job.steps * loaded_bytes
     stored_bytes = job.store_bytes * (1 + c["store_line_cost"] * waste.written)
     store_cycles = stored_bytes * (c["store_share"] / c["store_bytes_per_cycle"])
     port_cycles = grid.most_jobs * (loaded_bytes / c["load_bytes_per_cycle"] + store_cycles)
     l2_bytes = grid.mean_jobs * (loaded_bytes + stored_bytes)
+    l2_bytes = l2_bytes + job.scattered_bytes * (c["scattered_cost"] / card.cus)
     return port_cycles + l2_bytes * (c["l2_share"] / c["l2_bytes_per_cycle"]), store_cycles
 
 

@@ -66,25 +66,19 @@ def _baselines(
     """The library's rows. The model is asked for many at once, and for fewer if it refuses."""
     if not problems:
         return []
-    if len(problems) > 1 and any(problem.groups for problem in problems):
-        plain = iter(_baselines([x for x in problems if not x.groups], baseline, hardware, cache))
-        return [
-            _baselines([x], baseline, hardware, cache)[0] if x.groups else next(plain)
-            for x in problems
-        ]
     try:
-        if problems[0].groups:
-            return [Row(problems[0], baseline, _looped(problems[0], hardware, cache))]
         table = predict(problems, hardware, cache=cache, kernel="vendor").assign(rank=0)
+        loops = [_looped(x, hardware, cache) if x.groups else None for x in problems]
     except PerflibError:
         if len(problems) == 1:
             return [unpredicted_row(problems[0], baseline, hardware, cache)]
         return [row for one in problems for row in _baselines([one], baseline, hardware, cache)]
-    return [Row(x, baseline, y) for x, y in zip(problems, table.to_dict("records"), strict=True)]
+    each = zip(problems, table.to_dict("records"), loops, strict=True)
+    return [Row(x, baseline, prediction, as_a_loop=loop) for x, prediction, loop in each]
 
 
 def _looped(problem: Problem, hardware: Hardware, cache: str) -> Columns:
-    """The prediction for a loop over the groups, which is what a sweep times: the calls' sum."""
+    """The prediction for a loop over the groups: the calls' sum."""
     dense = {f"strides_{name}": () for name in problem.operands}
     calls = [problem.replace(groups=(), m=rows, **dense) for rows in problem.groups if rows]
     table = predict(calls, hardware, cache=cache, kernel="vendor")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from perflib.backends.protocol import GROUPED_CALL
 from perflib.kernels import Tile
 from perflib.measure.worker.protocol import OUTCOME_COLUMNS, Contender, Outcome
 from perflib.problem import Problem
@@ -43,6 +44,7 @@ class Row:
     prediction: Columns
     refusal: str = ""  # why it cannot run, if that is known without trying
     measurement: Measurement | None = None
+    as_a_loop: Columns | None = None  # a baseline's prediction, if it takes groups one by one
 
     @property
     def key(self) -> tuple[str, str]:
@@ -53,10 +55,11 @@ class Row:
         """Of a row that has its measurement."""
         assert self.measurement
         (outcome, origin, winner), (kernel, tile) = self.measurement, self.contender
-        if self.problem.groups and tile is None and outcome.status == "ok":
-            outcome = outcome._replace(message=outcome.message or LOOP)
+        prediction, is_baseline = self.prediction, tile is None and outcome.status == "ok"
+        if self.problem.groups and is_baseline and outcome.message != GROUPED_CALL:
+            outcome, prediction = outcome._replace(message=LOOP), self.as_a_loop or prediction
         return {
-            **self.prediction,
+            **prediction,
             **self.problem.row(),
             **(tile or Tile()).row(),
             **origin._asdict(),

@@ -19,27 +19,30 @@ Besides its sides and `stages`, a tile has:
 `mapping`, `jobs`, the number of slices and the trimmed width cost no build of their own.
 """
 
-import functools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from perflib.hardware import Hardware
 from perflib.kernels.family import Rule
 from perflib.kernels.gpu.hopper import maps, space
 from perflib.kernels.gpu.hopper.constants import HopperConstants
-from perflib.kernels.gpu.hopper.grid import Cover, Grid, Loads, grid_of, loads_of
-from perflib.kernels.gpu.hopper.maps import BLOCK, LINE_BYTES, STRIP_ROWS, cluster_of
-from perflib.kernels.gpu.hopper.space import NAME, HopperFootprint, Types
+from perflib.kernels.gpu.hopper.cover import (
+    both_along_k,
+    is_boxed,
+    numbers_of,
+    sides_along_k,
+    types_of,
+)
+from perflib.kernels.gpu.hopper.grid import Cover, Grid, grid_of
+from perflib.kernels.gpu.hopper.maps import BLOCK, LINE_BYTES, cluster_of
+from perflib.kernels.gpu.hopper.space import NAME, HopperFootprint
+from perflib.kernels.gpu.hopper.tile_demand import demand as demand
 from perflib.kernels.gpu.shared import jobs
-from perflib.kernels.gpu.shared.demand import GpuDemand
-from perflib.kernels.gpu.shared.operands import along_k, bytes_an_output, whole_output
+from perflib.kernels.gpu.shared.operands import whole_output
 from perflib.kernels.gpu.shared.target import gpu_program
 from perflib.kernels.plan import Launch, Plan
 from perflib.kernels.tile import Tile, Tiles
-from perflib.problem import DTYPES, Array, Order, Problem, Problems, ceil_div, round_up, supports
+from perflib.problem import DTYPES, Order, Problem, Problems, ceil_div, round_up, supports
 from perflib.problem.axes import Panel
 
 FOLDS = True
@@ -49,19 +52,17 @@ SUPPORTS = supports(
 )
 SOURCE = Path(__file__).with_name("hopper.cu")
 
-_USABLE_IN_FOURS = 0.91  # of the CUs: a cluster lies within one GPC, and those differ in size
-
 
 def runs_on(hardware: Hardware) -> bool:
     return hardware.arch == "sm_90a" and any(each.unit == "wgmma" for each in hardware.instructions)
 
 
 def tiles(like: Problem, hardware: Hardware) -> Tiles:
-    return space.offered(_types(like), hardware)
+    return space.offered(types_of(like), hardware)
 
 
 def complete(tile: Tile, problem: Problem, hardware: Hardware) -> Tile:
-    whole = space.completed(tile, _types(problem), hardware)
+    whole = space.completed(tile, types_of(problem), hardware)
     if whole.option("buffers") == 0 and problem.operands["d"].order != Order.ROWS:
         return whole.replace(buffers=1)  # folding a batch into n can leave D with no rows to send
     return whole
@@ -71,9 +72,9 @@ def rules(problems: Problems, tiles: Tiles, hardware: Hardware) -> Iterator[Rule
     like = problems.like
     yield from maps.input_rules(problems, "a")
     yield from maps.input_rules(problems, "b")
-    yield from space.tile_rules(_types(like), tiles, hardware)
+    yield from space.tile_rules(types_of(like), tiles, hardware)
     yield Rule(
-        (space.all_turned(tiles).n % BLOCK == 0) | _sides_along_k(like, tiles)[1],
+        (space.all_turned(tiles).n % BLOCK == 0) | sides_along_k(like, tiles)[1],
         lambda: f"needs sides that are multiples of {BLOCK} for an operand stored across K",
     )
     yield Rule(
@@ -82,89 +83,14 @@ def rules(problems: Problems, tiles: Tiles, hardware: Hardware) -> Iterator[Rule
     )
     depths = {scale.depth for scale in like.scales.values() if not scale.is_outer}
     yield Rule(
-        not depths or (depths == {LINE_BYTES} and _types(like).promotes and not any(like.view)),
+        not depths or (depths == {LINE_BYTES} and types_of(like).promotes and not any(like.view)),
         lambda: "takes only f32 block scales, on 8-bit floats with no view: take the tiled family",
     )
     yield from jobs.job_rules(problems, tiles, hardware)
 
 
-def demand(problems: Problems, tiles: Tiles, hardware: Hardware) -> GpuDemand:
-    like, swaps, types = problems.like, tiles.option("swap") > 0, _types(problems.like)
-    use, tile = space.footprint(types, tiles, hardware), _cover(like, tiles, hardware)
-    instruction = space.instruction_for(like.dtype, hardware)
-    batch, m, padded_m = problems.batch, problems.view_m, problems.view_m
-    if problems.groups is not None:  # as one matrix, in which each group has whole patches
-        patch_m = tiles.m * cluster_of(tiles)[0]
-        padded_m = np.round(batch * problems.tiles_down(patch_m)) * patch_m
-        batch, m = np.ones_like(batch), batch * m
-    all_rows, all_columns = _exchanged(swaps, padded_m, problems.view_n)
-    grid = grid_of(batch, all_rows, all_columns, problems.k, tile)
-    width, down, across = grid.width, grid.down * tile.cluster_m, grid.across * tile.cluster_n
-    rows, columns = _exchanged(swaps, m, problems.view_n)
-    rows, columns = rows / down, columns / across
-    whole_steps, whole_rounds = jobs.step_counts(problems, tiles), grid.whole_jobs / tile.room
-    depth_bytes = problems.k / (tiles.split_k * whole_steps) * DTYPES[like.dtype].bytes
-    is_boxed = _is_boxed(problems, tiles, tile)
-    stores, is_staged = rows * columns / hardware.wave_size, tiles.option("buffers") > 0
-    sides = loads_of(tile, width, all_rows, all_columns, down, across, *_sides_along_k(like, tiles))
-    height = tile.m
-    if problems.groups is not None:  # whose jobs load and multiply little more than their rows
-        loaded = _share(problems, tiles, np.where(swaps, tile.box_lines, BLOCK))
-        multiplied = _share(problems, tiles, np.where(swaps, tile.width_step, BLOCK))
-        sides = [
-            Loads(*(x * share for x in side))
-            for side, share in zip(sides, _exchanged(swaps, loaded, 1), strict=True)
-        ]
-        height, width = (
-            height * np.where(swaps, 1, multiplied),
-            width * np.where(swaps, multiplied, 1),
-        )
-    loads = Loads(*map(np.add, *sides))
-    loaded_bytes = loads.lines * depth_bytes
-    # For f64 each wave of a warpgroup reads all of B, once for all its blocks.
-    b_reads = height / (space.all_turned(tiles).inner_m / 4 if like.dtype == "f64" else BLOCK)
-    tile_m, tile_n = _exchanged(swaps, tile.m, grid.width)
-    cluster, jobs_each = tile.cluster_m * tile.cluster_n, tiles.option("jobs")
-    return GpuDemand(
-        tile_m=tile_m,
-        tile_n=tile_n,
-        tile_k=tiles.k,
-        jobs=grid.jobs * hardware.cus * use.resident / tile.room,  # some CUs may be of no use
-        steps=(whole_rounds * whole_steps + grid.slice_steps) / (whole_rounds + 1),
-        waves=use.waves,
-        registers=use.registers,
-        lds_bytes=use.lds_bytes + space.DRIVER_LDS_BYTES,
-        stages=tiles.stages,
-        flops_per_step=2 * height * width * tiles.k,
-        flops_per_cu_cycle=instruction.sustained_rate if instruction else np.nan,
-        load_bytes_per_step=loaded_bytes,
-        padding_bytes_per_step=(loads.lines + loads.zeros) * LINE_BYTES - loaded_bytes,
-        requests_per_step=loads.boxes,
-        most_zeros_per_step=loads.most_zeros,
-        lds_bytes_per_step=(height + b_reads * width) * LINE_BYTES,
-        # They add as another team multiplies.
-        issues_per_step=(types.promotes + types.has_block_scales / 4)
-        * height
-        * width
-        / hardware.wave_size
-        / 4,
-        issues_per_job=stores * ((is_boxed & is_staged) + 2.0 * ("outer_scales" in like.features)),
-        turned_stores=stores * is_boxed * (swaps != like.trans_d),
-        has_variants=tile.is_fitted,
-        loose_stores=stores * ~is_staged,
-        staged_stores=stores * (~is_boxed & is_staged),
-        store_bytes=rows * columns * bytes_an_output(like, tiles),
-        split_k=tiles.split_k,
-        handed_slices=grid.slices - 1,
-        mapping=tiles.option("mapping", 1),
-        cluster=cluster,
-        copy_engine=True,
-        persistent=1 - (jobs_each > 0) / np.maximum(jobs_each, 1),
-    )
-
-
 def plan(problem: Problem, tile: Tile, hardware: Hardware) -> Plan:
-    use, cover = _numbers(_types(problem), tile, _along_k(problem), hardware)
+    use, cover = numbers_of(problem, tile, hardware)
     constants = _constants(problem, tile, use, cover, hardware)
     launches, workspace_bytes = [], jobs.workspace_bytes(problem, tile)
     for panel in problem.panels:
@@ -183,10 +109,10 @@ def _constants(
     problem: Problem, tile: Tile, use: HopperFootprint, cover: Cover, hardware: Hardware
 ) -> HopperConstants:
     swaps, is_fitted, is_split = bool(tile.option("swap")), cover.is_fitted, tile.split_k > 1
-    along_a, along_b = _along_k(problem)[:: -1 if swaps else 1]
+    along_a, along_b = both_along_k(problem)[:: -1 if swaps else 1]
     columns, way = Problems.of([problem]), "WHOLE_ROWS"
     if tile.option("buffers"):
-        way = "BOXES" if _is_boxed(columns, tile, cover).item() else "ELEMENTS"
+        way = "BOXES" if is_boxed(columns, tile, cover).item() else "ELEMENTS"
     loads_c = not is_split and maps.loads_c(problem)
     return HopperConstants(
         SWAPS=swaps,
@@ -215,7 +141,7 @@ def _constants(
         C_IN_RING=loads_c,
         C_REPEATS=loads_c and maps.repeats(problem.operands["c"]),
         HAS_ALPHA="alpha" in problem.features,
-        PROMOTES=_types(problem).promotes,
+        PROMOTES=types_of(problem).promotes,
         WAY=way,
     )
 
@@ -257,65 +183,3 @@ def _launch(
         passed.append(maps.c_map(problem, panel, built.SWAPS))
     workgroups = clusters * cover.cluster_m * cover.cluster_n
     return Launch(NAME, packed, workgroups, built.THREADS, use.lds_bytes, (*passed, output), True)
-
-
-def _share(problems: Problems, tiles: Tiles, step: Array) -> Array:
-    """Of the rows of the groups' tiles, where each takes only whole steps of them."""
-    patch_m, step = tiles.m * cluster_of(tiles)[0], np.where(step, step, tiles.m)
-    return np.minimum(problems.tiles_down(step) * step / problems.tiles_down(patch_m) / patch_m, 1)
-
-
-def _is_boxed(problems: Problems, tiles: Tile | Tiles, cover: Cover) -> Array:
-    """Whether the engine stores the sums. It can leave a group's last rows to the lanes only where
-    a box is whole lines of D."""
-    is_boxed = maps.stores_boxes(problems) | (tiles.split_k > 1)
-    if problems.groups is None:
-        return is_boxed
-    return is_boxed & (not problems.like.trans_d) & ((cover.narrows > 0) | cover.has_blocks)
-
-
-def _cover(like: Problem, tiles: Tiles, hardware: Hardware) -> Cover:
-    return _cover_of(_types(like), tiles, _along_k(like), hardware)
-
-
-@functools.lru_cache(maxsize=64)
-def _cover_of(types: Types, tiles: Tiles, along: tuple[bool, bool], hardware: Hardware) -> Cover:
-    own, resident = space.all_turned(tiles), space.footprint(types, tiles, hardware).resident
-    cluster_m, cluster_n = cluster_of(own)
-    swaps = tiles.option("swap") > 0
-    step = np.maximum(types.width_step, STRIP_ROWS * types.has_groups)
-    is_coarse = ~np.where(swaps, *along) | (~swaps & types.has_block_scales)
-    usable = np.where(cluster_m * cluster_n > 2, _USABLE_IN_FOURS, 1)
-    return Cover(
-        *(own.m, own.n, own.k, cluster_m, cluster_n, own.split_k),
-        *(own.option("trim"), own.option("fill")),
-        width_step=np.where(is_coarse, space.COARSE_STEP, step),
-        room=np.maximum(usable * hardware.cus * resident // (cluster_m * cluster_n), 1),
-        narrows=swaps & types.has_groups,
-    ).with_widths()
-
-
-@functools.lru_cache(maxsize=1024)
-def _numbers(
-    types: Types, tile: Tile, along: tuple[bool, bool], hardware: Hardware
-) -> tuple[HopperFootprint, Cover]:
-    tiles = Tiles([tile])
-    use, cover = space.footprint(types, tiles, hardware), _cover_of(types, tiles, along, hardware)
-    return HopperFootprint(*(int(x[0]) for x in use)), Cover(*(int(x[0]) for x in cover))
-
-
-def _along_k(like: Problem) -> tuple[bool, bool]:
-    return along_k(like, "a"), along_k(like, "b")
-
-
-def _sides_along_k(like: Problem, tiles: Tiles) -> tuple[Array, Array]:
-    """Whether the operand of wgmma's rows is stored along K, and that of its columns."""
-    return _exchanged(tiles.option("swap") > 0, *_along_k(like))
-
-
-def _exchanged(swaps: Array, one: Any, other: Any) -> tuple[Array, Array]:
-    return np.where(swaps, other, one), np.where(swaps, one, other)
-
-
-def _types(problem: Problem) -> Types:
-    return Types(problem.dtype, problem.out_dtype, bool(problem.groups), problem.scale_depth > 0)

@@ -71,6 +71,9 @@ class Loads(NamedTuple):
     most_zeros: Any  # in a tile at the edge
     boxes: Any
 
+    def times(self, share: Any) -> "Loads":
+        return Loads(*(each * share for each in self))
+
 
 def grid_of(batch: Any, rows: Any, columns: Any, k: Any, tile: Cover) -> Grid:
     """A tile that trims is as narrow as it can be with no more rounds; or, if the last round is

@@ -95,10 +95,11 @@ DEVICE void multiply_columns(const Arguments& args, const Job& job, WaveSums& su
     if (in_span + 1 < SPAN) scales.give(factors, in_span + 1);
   };
   slot.await_full();
-  ROLLED (; HAS_BLOCK_SCALES && steps >= SPAN; steps -= SPAN)
-    UNROLLED (u32 step = 0; step < SPAN; step++) take_step(step, step + 1 == SPAN && steps == SPAN);
-  ROLLED (u32 step = 0; step < steps; step++)
-    take_step(HAS_BLOCK_SCALES ? step : 0, step + 1 == steps);
+  ROLLED (u32 first = 0; first < steps; first += SPAN)
+    UNROLLED (u32 step = 0; step < SPAN; step++) {
+      if (step > 0 && first + step >= steps) break;
+      take_step(step, first + step + 1 == steps);
+    }
   when_all_started();
 }
 #else

@@ -3,7 +3,7 @@
 #include "../shared/output.h"
 #include "ring.h"
 
-constexpr u32 SPAN = 4;  // steps whose block scales are loaded at once
+constexpr u32 SPAN = HAS_BLOCK_SCALES ? 4 : 1;  // steps whose scales are loaded at once
 
 // What a lane multiplies one step's sums of one block by. A has a scale for each of its rows, and
 // B one for each PIECE of its columns.

@@ -26,7 +26,7 @@ _SWITCHES = ("fill", "swap", "trim")  # which a tile has only where it says so
 _OPTIONS = ("buffers", "cluster_m", "cluster_n", "jobs", "mapping", *_SWITCHES)
 _BARRIER_BYTES = 16  # of one stage
 _MAX_STAGES = 16
-_WIDEST_PART = 192  # whose steps are summed apart at once, as in multiply.h
+WIDEST_PART = 192  # whose steps are summed apart at once, as in multiply.h
 
 
 class Types(NamedTuple):
@@ -122,14 +122,14 @@ _DESIGNS = (
     _Design(256, 128, 128, 1, 3, 4, _DOWN),  # for 8 bits, where the stores take as long
     # Fitted to the problem at launch.
     *_fitted(_Design(128, 256, 64, 1, 4, 2), _DOWN, _ALONE),
-    *_fitted(_Design(256, 160, 128, 1, 4, 1), _ACROSS),
+    *_fitted(_Design(256, 160, 128, 1, 4, 1), _DOWN, _ACROSS),
     *_fitted(_Design(192, 192, 64, 1, 4, 1), _DOWN, _ACROSS),
     *_fitted(_Design(128, 192, 128, 2, 4, 3), _DOWN, _ACROSS),
-    *_fitted(_Design(128, 192, 64, 1, 5, 1), _ALONE, _ACROSS),
+    *_fitted(_Design(128, 192, 64, 1, 5, 1), _ACROSS),
     *_fitted(_Design(128, 128, 64, 1, 6, 2), _ALONE, _DOWN, _ACROSS),
     *_fitted(_Design(128, 96, 64, 1, 7, 1), _ALONE, _DOWN),
     *_fitted(_Design(128, 64, 64, 1, 8, 1), _ALONE, _ACROSS),
-    *_fitted(_Design(64, 192, 64, 1, 6, 3), _ALONE, _DOWN),
+    *_fitted(_Design(64, 192, 64, 1, 6, 3), _DOWN),
     *_fitted(_Design(64, 128, 64, 1, 8, 2), _ALONE, _DOWN),
     *_fitted(_Design(64, 64, 64, 1, 13, 1), _ALONE, _DOWN, _ACROSS),
     *_fitted(_Design(64, 64, 64, 1, 6, 1), _ALONE),
@@ -246,7 +246,7 @@ def footprint(types: Types, tiles: Tiles, hardware: Hardware) -> HopperFootprint
         buffers, STRIP_ROWS * buffers * LINE_BYTES, STRIP_ROWS * (row_bytes + 16) - 16
     )
     lds_bytes = tiles.stages * _stage_bytes(tiles.m, tiles.n) + tiles.waves * outlet_bytes + 16
-    partial = types.promotes * np.where(columns > _WIDEST_PART, 2 * BLOCK, columns)
+    partial = types.promotes * np.where(columns > WIDEST_PART, 2 * BLOCK, columns)
     needed = (tiles.inner_m / BLOCK * columns + partial) / 2 + SPARE_REGISTERS
     if types.has_block_scales:
         needed = needed + _scale_registers(tiles)
@@ -271,11 +271,16 @@ def footprint(types: Types, tiles: Tiles, hardware: Hardware) -> HopperFootprint
     )
 
 
+def scale_piece(tiles: Tiles) -> Any:
+    """The columns that a build takes to share one of B's block scales."""
+    is_fitted = tiles.option("trim") + tiles.option("fill") > 0
+    return np.where(is_fitted, COARSE_STEP, np.gcd(tiles.n.astype(int), 2 * BLOCK))
+
+
 def _scale_registers(tiles: Tiles) -> Any:
     """Beyond the spare ones: each scale's address and two values, and the factors of scales.h."""
     swaps, blocks = tiles.option("swap") > 0, tiles.inner_m / BLOCK
-    is_fitted = tiles.option("trim") + tiles.option("fill") > 0
-    piece = np.where(is_fitted, COARSE_STEP, np.gcd(tiles.n.astype(int), 2 * BLOCK))
+    is_fitted, piece = tiles.option("trim") + tiles.option("fill") > 0, scale_piece(tiles)
     held = np.where(swaps, tiles.n / 8, 2 * blocks) + 1
     factors = blocks * np.where(swaps, tiles.n / 2, 2 * tiles.n / piece)
     return (

@@ -44,4 +44,8 @@ class GpuDemand:
     requests_per_step: Column = 0  # that one thread makes of a copy engine
     most_zeros_per_step: Column = 0  # lines that the engine makes up for a job at the edge
     has_variants: Column = False  # whether its code holds a loop for each of several widths
+    waits_per_step: Column = 0  # for a product to end, with nothing else to do meanwhile
+    scattered_bytes: Column = 0  # of a launch, that CUs far apart read at the same time
+    alternates: Column = False  # whether two teams take turns, so that one stores as one multiplies
+    has_groups: bool = False  # whose jobs it counts and finds for itself
     copy_engine: bool = False  # whether loads ask for each row of a tile apart, a line at a time
