@@ -22,13 +22,16 @@ def model_inputs(problem: Problem, card: Hardware) -> tuple[SimpleNamespace, Sim
     c = calibration(card, group.kernel, problem.dtype).values
     panel, job = group.work.panel, group.work.demand
     waste, issues = waste_of(panel, job), gpu.issues_of(job, card, c)
-    memory_us = dram_us(panel, job, card, c, 1, gpu.fill(job, card, c).resident, waste)
+    grid = gpu.fill(job, card, c)
+    memory_us = dram_us(panel, job, card, c, 1, grid.resident, waste)
+    memory_us = memory_us * gpu.dram_slowing(job, card, c, grid)
     counts: dict[str, Any] = vars(job) | {
         "issues_per_step": issues.per_step,
         "issues_per_job": issues.per_job,
         "unused_load_share": waste.requested,
         "misaligned_share": waste.misaligned,
         "unused_store_share": waste.written,
+        "handover_cycles": gpu.handover_cycles(panel, job, c, card.ghz * 1e3),
         "dram_bytes": memory_us * card.memory_gb_s * 1e3 * c["dram_efficiency"],
     }
     numbers = {name: float(np.ravel(value)[0]) for name, value in counts.items()}

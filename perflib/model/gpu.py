@@ -78,9 +78,8 @@ CONSTANTS = {
     "store_line_cost": Constant(0.4, 0.001, 8, "to L2, of an unused byte in a written line"),
     "dram_line_cost": Constant(0.05, 0.001, 1, "to DRAM, of an unused byte in a line that is read"),
     "scatter_cost": Constant(0.03, 0.001, 2, "to DRAM, of reading many rows at once and not one"),
-    "idle_cost": Constant(
-        0.05, 0.001, 4, "to DRAM, of the share of CUs that the rounds leave idle"
-    ),
+    "idle_cost": Constant(0.1, 0.001, 1, "to DRAM, where too few copy engines draw on it"),
+    "draw_bytes_per_cycle": Constant(12, 2, 64, "of DRAM's, that one such engine keeps up with"),
     "pitch_cost": Constant(0.15, 0.001, 2, "to AMD's DRAM, of rows a multiple of 4 KiB apart"),
     "burst_cost": Constant(0.1, 0.001, 4, "to DRAM, of a byte of D that leaves in a long burst"),
     "sector_cost": Constant(1, 0.001, 50, "to DRAM, of an unused byte in a written sector"),
@@ -126,9 +125,7 @@ def parts(problems: Problems, job: GpuDemand, card: Hardware, c: Constants, warm
     latency_cycles = latency_us * cycles_per_us
     compute_cycles = grid.most_jobs * job_cycles
     dram_cycles = dram_us(problems, job, card, c, cold_share, grid.resident, waste) * cycles_per_us
-    dram_cycles = dram_cycles * (
-        1 + c["idle_cost"] * (1 - grid.mean_jobs / np.ceil(grid.mean_jobs))
-    )
+    dram_cycles = dram_cycles * dram_slowing(job, card, c, grid)
     cache_cycles, store_cycles = transfer_cycles(job, card, c, grid, waste)
     epilogue_cycles = c["job_cycles"] + issues.per_job * (c["stall_cycles"] / job.waves)
     epilogue_cycles = epilogue_cycles + store_cycles + c["search_cycles"] * job.has_groups
@@ -247,6 +244,14 @@ def step_turn_cycles(
         asking_cycles = asking_cycles + c["zero_line_cycles"] * job.most_zeros_per_step
         arrival_cycles = np.maximum(arrival_cycles, asking_cycles)
     return overlapped(c["cache_friction"], own_cycles, arrival_cycles)
+
+
+def dram_slowing(job: GpuDemand, card: Hardware, c: Constants, grid: Grid) -> Column:
+    """Copy engines get less from DRAM the fewer of them are at work."""
+    if not job.copy_engine:
+        return 1
+    drawn_gb_s = job.jobs / np.ceil(grid.mean_jobs) * card.ghz * c["draw_bytes_per_cycle"]
+    return 1 + c["idle_cost"] * np.maximum(1 - drawn_gb_s / card.memory_gb_s, 0)
 
 
 def transfer_cycles(

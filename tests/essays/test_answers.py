@@ -239,6 +239,8 @@ def test_overview_warns_of_a_busy_machine_and_then_leads_with_the_fair_race(run_
         ("48x500x500x256:f16:NT", "h100"),
         ("1x40x72x90001:bf16", "h100"),  # split along K, and unaligned
         ("9000x8x8x8:f32", "mi300x"),
+        ("16x4096x14336:bf16:NT", "h100"),
+        ("4096x1536x2048:f8e4m3:NT:experts=128:skew=1:scaling=block", "h100"),
     ],
 )
 def test_the_derivation_ends_at_the_prediction(shape, card, run_notebook):

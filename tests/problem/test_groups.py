@@ -98,7 +98,7 @@ def test_groups_cost_what_their_busy_experts_and_their_tiles_do(card, kernel):
 
     assert time_us(*[4] * 32, *[0] * 96) == pytest.approx(time_us(*[4] * 32), rel=0.01)
     assert time_us(*[1] * 128) == pytest.approx(4 * time_us(*[4] * 32), rel=0.25)
-    assert time_us(*[513] * 64) > 1.03 * time_us(*[512] * 64)
+    assert time_us(*[513] * 64) > 1.01 * time_us(*[512] * 64)
 
 
 def test_problems_with_groups_are_predicted_alike_alone_and_together():
@@ -122,7 +122,12 @@ def test_a_long_list_of_groups_is_summed_up_for_a_reader(capsys):
 
 def test_a_fit_of_plain_products_does_not_count_as_one_of_groups():
     plain = EXPERTS.replace(groups=())
-    assert list(perflib.predict([plain, EXPERTS], "h100").calibrated) == [True, False]
+    library = perflib.predict([plain, EXPERTS], "h100", kernel="vendor")
+    assert list(library.calibrated) == [True, False]
+    assert list(perflib.predict(EXPERTS, "h100", tiles=["tiled", "hopper"]).calibrated) == [
+        False,
+        True,
+    ]
 
 
 def test_an_explanation_names_the_empty_groups_the_last_tiles_and_the_skew():

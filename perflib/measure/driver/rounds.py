@@ -94,6 +94,7 @@ def pooled(rounds: Sequence[Outcome], kind: str) -> Outcome:
     ]
     return Outcome(
         "ok",
+        first.message,
         **found._asdict(),
         joules=first.joules and first.time_us and first.joules * found.time_us / first.time_us,
         apart_us=found.time_us * statistics.median(apart_shares) if apart_shares else None,
