@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import perflib
@@ -55,6 +55,7 @@ def test_every_time_is_finite_above_the_roofline_and_the_sum_of_its_parts(card, 
 @given(problems, st.sampled_from(["batch", "m", "n", "k"]), st.sampled_from([1, 2, 9]), caches)
 def test_a_larger_size_with_the_same_alignment_is_never_much_faster(card, problem, axis, by, cache):
     larger = problem.replace(**{axis: getattr(problem, axis) + 128 * by})
+    assume(all(problem.alignment_bytes(x) == larger.alignment_bytes(x) for x in "abd"))  # lone rows
     legal = set(perflib.tile_space(card, larger))
     tiles = [tile for tile in some_tiles(problem, card) if tile in legal] or ["64x64x32"]
     table = perflib.predict([problem, larger], card, tiles=tiles, cache=cache)
