@@ -15,12 +15,14 @@ from perflib.hardware import Hardware
 from perflib.kernels import Tile, cpu, plan_for, resolve
 from perflib.limits import MAX_SIZE
 from perflib.model import rank
+from perflib.model.ranking import best_for_all
 from perflib.model.variants import best_variant
 from perflib.problem import Problem, folded, round_up
-from perflib.problem.routing import typical
+from perflib.problem.routing import skewed, typical
 
 _REMEMBERED_PICKS = 4096
 _LEAST_ROW_STEP, _ROW_BITS = 8, 6  # rows are rounded up to that, and to so many leading bits
+_SKEWS = (0.3, 0.6, 0.9)  # of the routings that a tile for groups must suit, besides a typical one
 _LEAST_WEIGHTS = 2**17  # elements of a layer's B
 _WINNER_COLUMNS = ("problem", "device", "threads", "kernel", "status", "winner", "tile")
 
@@ -76,6 +78,9 @@ def _alike(problem: Problem) -> Problem:
 def _predicted(problem: Problem, hardware: Hardware) -> Tile:
     if hardware.kind == "cpu" and cpu.is_slight(problem):
         return resolve("blocked", problem, hardware)
+    if problem.groups and hardware.kind == "gpu":  # whose routing only the kernel will see
+        routings = [skewed(len(problem.groups), problem.m, skew) for skew in _SKEWS]
+        return best_for_all([problem, *(problem.replace(groups=x) for x in routings)], hardware)
     return rank(problem, hardware)[0]
 
 

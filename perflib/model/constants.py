@@ -33,7 +33,8 @@ _OLD_FIGURES = {
 }
 _AS_THEN = {
     **dict.fromkeys(("start_cycles", "call_us", "heating", "scatter_cost", "pitch_cost"), 0.0),
-    **dict.fromkeys(("idle_cost", "spill_cost", "scattered_cost", "wait_cycles"), 0.0),
+    **dict.fromkeys(("idle_cost", "spill_cost", "wait_cycles"), 0.0),
+    **dict.fromkeys(("multicast_cost", "scattered_cost"), 0.0),
     **dict.fromkeys(("power_share", "lds_passes", "l2_share", "store_share"), 1.0),
     **{"cluster_issues": 700, "loose_store_issues": 4, "staged_store_issues": 12},
     **{"spill_issues": 8, "amd_spill_issues": 256, "division_cost": 0.25},

@@ -54,7 +54,7 @@ CONSTANTS = {
     "least_step_cycles": Constant(100, 1, 2000, "that the asking thread spends on a step besides"),
     "variant_cycles": Constant(200, 1, 5000, "more to set up a kernel that has several loops"),
     "wait_cycles": Constant(70, 1, 1000, "that a wave waits for a product to end"),
-    "count_cycles": Constant(3000, 1, 20000, "to read the offsets and count the groups' jobs"),
+    "count_cycles": Constant(3000, 1, 20000, "until a kernel has read the groups' offsets"),
     "search_cycles": Constant(800, 1, 10000, "to find a job among the groups"),
     "spill_issues": Constant(8, 1, 1000, "a spilled register, as instructions of a step"),
     "amd_spill_issues": Constant(256, 1, 1000, "the same on AMD, where it waits for every load"),
@@ -73,7 +73,8 @@ CONSTANTS = {
     "load_line_cost": Constant(0.5, 0.001, 4, "to L2, of an unused byte in a line that is read"),
     "misaligned_cost": Constant(0.3, 0.001, 4, "to L2, of a byte in rows that start mid-sector"),
     "padding_cost": Constant(0.2, 0.001, 4, "to L2, of a byte of padding"),
-    "scattered_cost": Constant(0.3, 0.001, 8, "to L2, of a byte that CUs far apart read at once"),
+    "multicast_cost": Constant(0.7, 0.001, 4, "to a CU's port, of a byte that its cluster loads"),
+    "scattered_cost": Constant(0.1, 0.001, 8, "to L2, of a byte that CUs far apart read at once"),
     "spill_cost": Constant(0.3, 0.001, 8, "to L2, of a spilled byte"),
     "store_line_cost": Constant(0.4, 0.001, 8, "to L2, of an unused byte in a written line"),
     "dram_line_cost": Constant(0.05, 0.001, 1, "to DRAM, of an unused byte in a line that is read"),
@@ -127,7 +128,8 @@ def parts(problems: Problems, job: GpuDemand, card: Hardware, c: Constants, warm
     dram_cycles = dram_us(problems, job, card, c, cold_share, grid.resident, waste) * cycles_per_us
     dram_cycles = dram_cycles * dram_slowing(job, card, c, grid)
     cache_cycles, store_cycles = transfer_cycles(job, card, c, grid, waste)
-    epilogue_cycles = c["job_cycles"] + issues.per_job * (c["stall_cycles"] / job.waves)
+    storing_waves = job.waves / (1 + job.alternates)
+    epilogue_cycles = c["job_cycles"] + issues.per_job * (c["stall_cycles"] / storing_waves)
     epilogue_cycles = epilogue_cycles + store_cycles + c["search_cycles"] * job.has_groups
     queue_cycles = c["queueing"] * (cache_cycles + dram_cycles) / (grid.rounds * job.steps)
     turn_cycles = step_turn_cycles(job, card, c, issues, step_cycles, latency_cycles + queue_cycles)
@@ -265,10 +267,11 @@ def transfer_cycles(
     loaded_bytes = job.steps * loaded_bytes
     stored_bytes = job.store_bytes * (1 + c["store_line_cost"] * waste.written)
     store_cycles = stored_bytes * (c["store_share"] / c["store_bytes_per_cycle"])
-    port_cycles = grid.most_jobs * (loaded_bytes / c["load_bytes_per_cycle"] + store_cycles)
+    port_bytes = loaded_bytes + job.steps * job.multicast_bytes_per_step * c["multicast_cost"]
+    port_cycles = grid.most_jobs * (port_bytes / c["load_bytes_per_cycle"] + store_cycles)
     l2_bytes = grid.mean_jobs * (loaded_bytes + stored_bytes)
-    l2_bytes = l2_bytes + job.scattered_bytes * (c["scattered_cost"] / card.cus)
-    return port_cycles + l2_bytes * (c["l2_share"] / c["l2_bytes_per_cycle"]), store_cycles
+    cycles = port_cycles + l2_bytes * (c["l2_share"] / c["l2_bytes_per_cycle"])
+    return cycles * (1 + c["scattered_cost"] * job.scattered_share), store_cycles
 
 
 def handover_cycles(

@@ -65,17 +65,7 @@ def best_tiles(
     problems: Sequence[Problem], columns: Problems, hardware: Hardware, top: int | None, warm: bool
 ) -> Iterator[Picks]:
     """The picks of each family, for problems of one kind."""
-    like = columns.like
-    offers = [
-        Offer(family, tiles, calibration_for(hardware, family.NAME, like))
-        for family in families(hardware)
-        if len(tiles := family.tiles(all_as_run(family, columns).like, hardware))
-    ]
-    if not offers:
-        raise _no_tile(like, offers, hardware)
-    time_us = np.concatenate([_times_us(o, columns, hardware, warm) for o in offers], axis=1)
-    if not (fastest_us := time_us.min(axis=1)).max() < np.inf:
-        raise _no_tile(problems[int(fastest_us.argmax())], offers, hardware)
+    offers, time_us = _all_times_us(problems, columns, hardware, warm)
     chosen = choose(time_us, [offer.tiles for offer in offers], top)
     runs = time_us[np.arange(len(chosen))[:, None], chosen] < np.inf
     first = 0
@@ -84,6 +74,29 @@ def best_tiles(
         if len(rows):
             yield Picks(offer, rows, chosen[rows, ranks] - first, ranks)
         first += len(offer.tiles)
+
+
+def best_for_all(problems: Sequence[Problem], hardware: Hardware) -> Tile:
+    """For problems of one kind, the tile with the least geometric mean of their times."""
+    offers, time_us = _all_times_us(problems, Problems.of(problems), hardware, False)
+    tiles = [tile for offer in offers for tile in offer.tiles]
+    return tiles[int(np.log(time_us).sum(axis=0).argmin())]
+
+
+def _all_times_us(
+    problems: Sequence[Problem], columns: Problems, hardware: Hardware, warm: bool
+) -> tuple[list[Offer], Array]:
+    offers = [
+        Offer(family, tiles, calibration_for(hardware, family.NAME, columns.like))
+        for family in families(hardware)
+        if len(tiles := family.tiles(all_as_run(family, columns).like, hardware))
+    ]
+    if not offers:
+        raise _no_tile(columns.like, offers, hardware)
+    time_us = np.concatenate([_times_us(o, columns, hardware, warm) for o in offers], axis=1)
+    if not (fastest_us := time_us.min(axis=1)).max() < np.inf:
+        raise _no_tile(problems[int(fastest_us.argmax())], offers, hardware)
+    return offers, time_us
 
 
 def _times_us(offer: Offer, problems: Problems, hardware: Hardware, warm: bool) -> Array:

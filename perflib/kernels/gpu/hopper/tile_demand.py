@@ -48,6 +48,7 @@ def demand(problems: Problems, tiles: Tiles, hardware: Hardware) -> GpuDemand:
         height, width = height * rows_share, width * columns_share
     loads = Loads(*map(np.add, of_rows, of_columns))
     loaded_bytes = loads.lines * depth_bytes
+    multicast_lines = of_rows.lines * (tile.cluster_n - 1) + of_columns.lines * (tile.cluster_m - 1)
     # For f64 each wave of a warpgroup reads all of B, once for all its blocks.
     b_reads = height / (inner_m / 4 if like.dtype == "f64" else BLOCK)
     parts = 1 + types.promotes * (tile.n > space.WIDEST_PART)
@@ -68,6 +69,7 @@ def demand(problems: Problems, tiles: Tiles, hardware: Hardware) -> GpuDemand:
         flops_per_step=2 * height * width * tiles.k,
         flops_per_cu_cycle=instruction.sustained_rate if instruction else np.nan,
         load_bytes_per_step=loaded_bytes,
+        multicast_bytes_per_step=multicast_lines * depth_bytes,
         padding_bytes_per_step=(loads.lines + loads.zeros) * LINE_BYTES - loaded_bytes,
         requests_per_step=loads.boxes,
         most_zeros_per_step=loads.most_zeros,
@@ -88,7 +90,7 @@ def demand(problems: Problems, tiles: Tiles, hardware: Hardware) -> GpuDemand:
         alternates=use.teams > 1,
         has_groups=problems.groups is not None,
         waits_per_step=_waits(types, tiles, tile, width, parts) if types.promotes else 0,
-        scattered_bytes=_scattered_bytes(problems, tiles, exchanged(swaps, down, across)[0]),
+        scattered_share=_scattered_share(problems, tiles, exchanged(swaps, down, across)[0]),
     )
 
 
@@ -102,12 +104,11 @@ def _waits(types: Types, tiles: Tiles, tile: Cover, width: Array, parts: Array) 
     return waits + types.has_block_scales * shuffles / 6
 
 
-def _scattered_bytes(problems: Problems, tiles: Tiles, down: Array) -> Array:
-    """Of B, where more than one pair of CUs reads it. Neighbours read it together, unless they are
-    a cluster that shares A."""
+def _scattered_share(problems: Problems, tiles: Tiles, down: Array) -> Array:
+    """Neighbouring CUs read a tile of B together, unless they are a cluster that shares A."""
     down = down if problems.groups is None else down / problems.batch
-    readers = down / np.where(cluster_of(tiles)[1] > cluster_of(tiles)[0], 1, 2)
-    return problems.bytes_b * np.clip(readers - 1, 0, 1)
+    is_scattered = (cluster_of(tiles)[1] > 1) * np.clip(down - 1, 0, 1)
+    return is_scattered * problems.bytes_b / problems.bytes
 
 
 def _used_share(problems: Problems, tiles: Tiles, step: Array) -> Array:

@@ -45,7 +45,8 @@ class GpuDemand:
     most_zeros_per_step: Column = 0  # lines that the engine makes up for a job at the edge
     has_variants: Column = False  # whether its code holds a loop for each of several widths
     waits_per_step: Column = 0  # for a product to end, with nothing else to do meanwhile
-    scattered_bytes: Column = 0  # of a launch, that CUs far apart read at the same time
+    multicast_bytes_per_step: Column = 0  # that the rest of its cluster loads for it
+    scattered_share: Column = 0  # of the operands, that CUs far apart read at the same time
     alternates: Column = False  # whether two teams take turns, so that one stores as one multiplies
-    has_groups: bool = False  # whose jobs it counts and finds for itself
+    has_groups: bool = False  # whose jobs it finds by reading their offsets
     copy_engine: bool = False  # whether loads ask for each row of a tile apart, a line at a time

@@ -133,6 +133,7 @@ def demand(problems: Problems, tiles: Tiles, hardware: Hardware) -> GpuDemand:
         divides=np.log2(tiles.m * tiles.n) % 1 > 0,
         store_bytes=rows * columns * (blocks * bytes_an_output(like, tiles)),
         issues_per_job=it.epilogue_issues + it.prefetch_issues * np.minimum(steps, 4),
+        has_groups=problems.groups is not None,
         matrices=blocks,
         split_k=tiles.split_k,
         mapping=tiles.option("mapping", 1),
