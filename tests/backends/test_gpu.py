@@ -106,6 +106,7 @@ def test_the_streaming_kernel_reads_all_of_each_input(gpu):
         "6x8x8x8:f16:batch_a=2x3:batch_b=2x1",
         "12x5x6x7:f32:batch_a=2x1:batch_b=4x3:beta=1",
         "12x16x24:f32:NT:groups=5x0x7:beta=1",
+        "64x128x64:bf16:TN:groups=1x30x33",
         "90x48x64:bf16:NT:groups=17x0x70x3",
         "2x5x6x7:f32:strides_a=100x1x9:strides_d=70x8x1",
     ],

@@ -75,6 +75,8 @@ class Blas:
             raise UnsupportedError("cuBLAS has a grouped call from 12.5 on")
         dialect, count = self._dialect, len(gemms)
         lefts, rights, ds = sides = list(zip(*((x.left, x.right, x.d) for x in gemms), strict=True))
+        if any(matrix.offset_bytes % 16 for side in sides for matrix in side):  # it cannot see them
+            raise UnsupportedError("cuBLAS's grouped call needs each group on a 16-byte boundary")
         offsets = cupy.asarray([[matrix.offset_bytes for matrix in side] for side in sides], "i8")
         addresses = cupy.empty_like(offsets)
 
