@@ -182,7 +182,7 @@ def main() -> None:
     parser.add_argument("--effort", type=float, default=1)
     parser.add_argument("--peers", default=",".join(gpu_peers.installed()), help="or none")
     parser.add_argument("--tuned", action="store_true", help="add the library's best candidate")
-    parser.add_argument("--seed", type=int, default=3, help="the H100's fit has seen 0, 2 and 100")
+    parser.add_argument("--seed", type=int, default=4, help="the fit has seen 0, 3, 100 and 101")
     parser.add_argument("--every-shape", action="store_true", help="not only the losses")
     parser.add_argument("--out", type=Path)
     parser.add_argument("--results", help="a folder or a recorded run, in place of measuring")

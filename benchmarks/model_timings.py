@@ -91,6 +91,7 @@ NEVER_FITTED = ("linear", "batched", "bias", "c", "pitch", "shared")
 PERFLIBS = [
     Source(RECORDED / "h100-wide", "h100", "perflib's own sweep of one H100"),
     Source(RECORDED / "h100-random", "h100", "perflib's own sweep of one H100"),
+    Source(OURS / "h100_layers.csv", "h100", "perflib's own sweep of one H100"),
     Source(OURS / "h100_hopper.csv.gz", "h100", "perflib's own sweep of one H100"),
     Source(OURS / "h100_experts.csv.gz", "h100", "perflib's own sweep of one H100"),
 ]

@@ -36,7 +36,7 @@ _AS_THEN = {
     **dict.fromkeys(("idle_cost", "spill_cost", "wait_cycles"), 0.0),
     **dict.fromkeys(("multicast_cost", "scattered_cost"), 0.0),
     **dict.fromkeys(("power_share", "lds_passes", "l2_share", "store_share"), 1.0),
-    **{"cluster_issues": 700, "loose_store_issues": 4, "staged_store_issues": 12},
+    **{"cluster_issues": 700, "loose_store_issues": 4},
     **{"spill_issues": 8, "amd_spill_issues": 256, "division_cost": 0.25},
 }
 _LENT_BY_OLD_FOREIGN = (

@@ -47,7 +47,7 @@ CONSTANTS = {
     "dispatch_cycles": Constant(100, 1, 5000, "the least that a CU can spend on a job"),
     "cluster_issues": Constant(700, 1, 10000, "a cluster's barriers, as instructions of a job"),
     "loose_store_issues": Constant(4, 1, 64, "to store sums where rows are off 16 bytes"),
-    "staged_store_issues": Constant(12, 1, 64, "the same, where they pass through LDS"),
+    "staged_store_cycles": Constant(25, 15, 35, "for such a store that passes through LDS"),
     "turned_store_issues": Constant(0.5, 0.01, 64, "more, to transpose sums on their way out"),
     "request_cycles": Constant(50, 1, 1000, "that a thread takes to ask a copy engine for a box"),
     "zero_line_cycles": Constant(3, 0.01, 50, "that the engine takes to make a line of zeros"),
@@ -128,13 +128,16 @@ def parts(problems: Problems, job: GpuDemand, card: Hardware, c: Constants, warm
     dram_cycles = dram_us(problems, job, card, c, cold_share, grid.resident, waste) * cycles_per_us
     dram_cycles = dram_cycles * dram_slowing(job, card, c, grid)
     cache_cycles, store_cycles = transfer_cycles(job, card, c, grid, waste)
+    store_cycles = store_cycles + c["staged_store_cycles"] * job.staged_stores
     storing_waves = job.waves / (1 + job.alternates)
     epilogue_cycles = c["job_cycles"] + issues.per_job * (c["stall_cycles"] / storing_waves)
     epilogue_cycles = epilogue_cycles + store_cycles + c["search_cycles"] * job.has_groups
     queue_cycles = c["queueing"] * (cache_cycles + dram_cycles) / (grid.rounds * job.steps)
     turn_cycles = step_turn_cycles(job, card, c, issues, step_cycles, latency_cycles + queue_cycles)
-    hidden_share = 1 - c["exposed_share"] * (1 - job.alternates)
-    hidden_cycles = job.persistent * (latency_cycles + hidden_share * epilogue_cycles)
+    # Where two teams take turns, one's epilogue shows only as far as it outlasts the other's loop.
+    longer_cycles = np.maximum(epilogue_cycles - job.steps * turn_cycles, 0) / 2
+    exposed_cycles = np.where(job.alternates, longer_cycles, c["exposed_share"] * epilogue_cycles)
+    hidden_cycles = job.persistent * (latency_cycles + epilogue_cycles - exposed_cycles)
     ends_cycles = latency_cycles + epilogue_cycles
     between_cycles = (grid.rounds - 1) * (ends_cycles - hidden_cycles)
     chain_cycles = grid.rounds * job.steps * turn_cycles + between_cycles
@@ -197,7 +200,6 @@ def issues_of(job: GpuDemand, card: Hardware, c: Constants) -> Issues:
     spill_issues = c["amd_spill_issues" if card.vendor == "amd" else "spill_issues"]
     per_step = job.issues_per_step + spill_issues * job.spills_per_step
     storing = c["loose_store_issues"] * job.loose_stores
-    storing = storing + c["staged_store_issues"] * job.staged_stores
     storing = storing + c["turned_store_issues"] * job.turned_stores
     return Issues(
         per_step * (1 + c["division_cost"] * job.divides + c["gather_cost"] * job.gathered),

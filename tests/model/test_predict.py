@@ -191,3 +191,10 @@ def test_ranking_loads_neither_pandas_nor_scipy():
         "sys.exit(len({'pandas', 'scipy'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("shape", ["384x197x197x64", "192x577x577x64", "96x257x257x80"])
+def test_short_products_with_odd_rows_of_output_get_no_tile_that_stores_through_lds(shape):
+    """On an H100 such tiles take twice the time of those that store straight from registers."""
+    for tile in rank(Problem.parse(f"{shape}:f16:NT"), "h100", 2):
+        assert tile.family != "hopper" or ":buffers=0" in str(tile)
