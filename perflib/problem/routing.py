@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from perflib.errors import InputError
 from perflib.limits import MAX_GROUPS
+from perflib.problem.operand import ceil_div
 
 Groups = tuple[int, ...]
 MAX_SKEW = 64
@@ -57,7 +58,7 @@ def typical(groups: int, rows: int) -> Groups:
 def resized(groups: Groups, rows: int) -> Groups:
     """The same shares of another number of rows."""
     total = sum(groups)
-    return _between(-(-rows * end // total) for end in itertools.accumulate(groups, initial=0))
+    return _between(ceil_div(rows * x, total) for x in itertools.accumulate(groups, initial=0))
 
 
 def busy(groups: Groups) -> Iterator[tuple[int, int, int]]:

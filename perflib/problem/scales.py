@@ -6,6 +6,7 @@ from typing import Any
 from perflib.errors import InputError, unknown
 from perflib.limits import MAX_SIZE
 from perflib.problem.dtypes import DTYPES, E8M0, DType
+from perflib.problem.operand import ceil_div
 
 WHOLE = MAX_SIZE  # a block that is as long as any axis
 
@@ -58,7 +59,7 @@ def scaling_named(spelling: Any) -> str:
 def scale_shape(scale: Scale, operand: str, rows: Any, columns: Any) -> tuple[Any, Any]:
     """The rows and columns of the scales of one matrix. A last block may be short."""
     down, across = (scale.side, scale.depth) if operand == "a" else (scale.depth, scale.side)
-    return -(-rows // down), -(-columns // across)
+    return ceil_div(rows, down), ceil_div(columns, across)
 
 
 def f32_scaling(operand: str, matrix: tuple[int, ...], scales: tuple[int, ...]) -> str:

@@ -16,6 +16,7 @@ from perflib.measure.driver.settings import Settings
 from perflib.measure.worker.protocol import OURS, Contender
 from perflib.model import limit_us, predict, rank
 from perflib.model.limit import is_warm
+from perflib.model.remedies import resized
 from perflib.model.variants import best_variant
 from perflib.problem import Problem
 
@@ -79,8 +80,7 @@ def _baselines(
 
 def _looped(problem: Problem, hardware: Hardware, cache: str) -> Columns:
     """The prediction for a loop over the groups: the calls' sum."""
-    dense = {f"strides_{name}": () for name in problem.operands}
-    calls = [problem.replace(groups=(), m=rows, **dense) for rows in problem.groups if rows]
+    calls = [resized(problem, groups=(), m=rows) for rows in problem.groups if rows]
     table = predict(calls, hardware, cache=cache, kernel="vendor")
     sums = table.filter(like="_us").sum()
     return {

@@ -39,7 +39,7 @@ class NvidiaLibraries:
     def runners(self, problem: Problem) -> list[Runner]:
         wants_lt = DTYPES[problem.dtype].bits <= 8 or problem.beta or problem.scales
         runners = _runners(problem, self.name, [self._blas, self._lt] if wants_lt else [self._blas])
-        if problem.groups and not problem.scales and DTYPES[problem.dtype].bits > 8:
+        if problem.groups and DTYPES[problem.dtype].bits > 8:
             with contextlib.suppress(UnsupportedError):
                 [gemms] = ways_to_call(problem, self.name)
                 runners.append(self._blas.grouped_runner(problem, gemms))

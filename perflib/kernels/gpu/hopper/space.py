@@ -271,22 +271,23 @@ def footprint(types: Types, tiles: Tiles, hardware: Hardware) -> HopperFootprint
     )
 
 
+def _is_fitted(tiles: Tiles) -> Any:
+    return tiles.option("trim") + tiles.option("fill") > 0
+
+
 def scale_piece(tiles: Tiles) -> Any:
     """The columns that a build takes to share one of B's block scales."""
-    is_fitted = tiles.option("trim") + tiles.option("fill") > 0
-    return np.where(is_fitted, COARSE_STEP, np.gcd(tiles.n.astype(int), 2 * BLOCK))
+    return np.where(_is_fitted(tiles), COARSE_STEP, np.gcd(tiles.n.astype(int), 2 * BLOCK))
 
 
 def _scale_registers(tiles: Tiles) -> Any:
     """Beyond the spare ones: each scale's address and two values, and the factors of scales.h."""
     swaps, blocks = tiles.option("swap") > 0, tiles.inner_m / BLOCK
-    is_fitted, piece = tiles.option("trim") + tiles.option("fill") > 0, scale_piece(tiles)
     held = np.where(swaps, tiles.n / 8, 2 * blocks) + 1
-    factors = blocks * np.where(swaps, tiles.n / 2, 2 * tiles.n / piece)
-    return (
-        np.maximum(4 * held + factors - SPARE_REGISTERS / 2, 0)
-        + np.where(swaps, tiles.n, 8) * is_fitted
-    )
+    factors = blocks * np.where(swaps, tiles.n / 2, 2 * tiles.n / scale_piece(tiles))
+    return np.maximum(4 * held + factors - SPARE_REGISTERS / 2, 0) + np.where(
+        swaps, tiles.n, 8
+    ) * _is_fitted(tiles)
 
 
 @functools.lru_cache(maxsize=64)
@@ -364,10 +365,10 @@ def tile_rules(types: Types, tiles: Tiles, hardware: Hardware) -> tuple[Rule, ..
 
 
 def _feature_rules(types: Types, tiles: Tiles) -> Iterator[Rule]:
-    is_plain = tiles.option("trim") + tiles.option("fill") == 0
     if types.has_groups:
         yield Rule(
-            is_plain & (tiles.split_k == 1), lambda: "takes no trim, fill or split_k for groups"
+            ~_is_fitted(tiles) & (tiles.split_k == 1),
+            lambda: "takes no trim, fill or split_k for groups",
         )
     if types.has_block_scales:
         yield Rule(

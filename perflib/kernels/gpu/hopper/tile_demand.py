@@ -27,7 +27,8 @@ def demand(problems: Problems, tiles: Tiles, hardware: Hardware) -> GpuDemand:
     batch, m, padded_m = problems.batch, problems.view_m, problems.view_m
     if problems.groups is not None:  # as one matrix, in which each group has whole patches
         patch_m = tiles.m * cluster_of(tiles)[0]
-        padded_m = np.round(batch * problems.tiles_down(patch_m)) * patch_m
+        patches = problems.tiles_down(patch_m)
+        padded_m = np.round(batch * patches) * patch_m
         batch, m = np.ones_like(batch), batch * m
     all_rows, all_columns = exchanged(swaps, padded_m, problems.view_n)
     grid = grid_of(batch, all_rows, all_columns, problems.k, tile)
@@ -40,10 +41,10 @@ def demand(problems: Problems, tiles: Tiles, hardware: Hardware) -> GpuDemand:
     height, width, along = tile.m, grid.width, sides_along_k(like, tiles)
     of_rows, of_columns = loads_of(tile, width, all_rows, all_columns, down, across, *along)
     if problems.groups is not None:  # whose jobs load and multiply little more than their rows
-        loaded = _used_share(problems, tiles, np.where(swaps, tile.box_lines, BLOCK))
+        loaded = _used_share(problems, tiles, np.where(swaps, tile.box_lines, BLOCK), patches)
         rows_share, columns_share = exchanged(swaps, loaded, 1)
         of_rows, of_columns = of_rows.times(rows_share), of_columns.times(columns_share)
-        multiplied = _used_share(problems, tiles, np.where(swaps, tile.width_step, BLOCK))
+        multiplied = _used_share(problems, tiles, np.where(swaps, tile.width_step, BLOCK), patches)
         rows_share, columns_share = exchanged(swaps, multiplied, 1)
         height, width = height * rows_share, width * columns_share
     loads = Loads(*map(np.add, of_rows, of_columns))
@@ -111,7 +112,7 @@ def _scattered_share(problems: Problems, tiles: Tiles, down: Array) -> Array:
     return is_scattered * problems.bytes_b / problems.bytes
 
 
-def _used_share(problems: Problems, tiles: Tiles, step: Array) -> Array:
+def _used_share(problems: Problems, tiles: Tiles, step: Array, patches: Array) -> Array:
     """Of the rows of the groups' tiles, where each takes only whole steps of them."""
     patch_m, step = tiles.m * cluster_of(tiles)[0], np.where(step, step, tiles.m)
-    return np.minimum(problems.tiles_down(step) * step / problems.tiles_down(patch_m) / patch_m, 1)
+    return np.minimum(problems.tiles_down(step) * step / patches / patch_m, 1)
